@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the maths of every method."""

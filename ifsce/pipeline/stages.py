@@ -1,0 +1,62 @@
+"""How a method is declared: as stages, which `segment` runs in memory and a run checkpoints."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_type_hints
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One step for one image: `compute(*records of the parents, **options)`.
+
+    `compute` returns a *record*: a dataclass whose fields are all NumPy arrays, named by its return
+    annotation. It must be deterministic. It sees no setting but its options, so none can be missing from
+    the key. Raise `version` whenever the same input would give another record.
+    """
+
+    name: str
+    compute: Callable[..., Any]
+    parents: tuple["Stage", ...]
+    options: Mapping[str, Any]
+    version: int = 1
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for stages that give equal records, so methods and settings share their checkpoints."""
+        parents = [parent.key for parent in self.parents]
+        recipe = [self.name, self.compute.__name__, self.version, self.options, parents]
+        return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
+
+    @cached_property
+    def record(self) -> Any:
+        """The class of what `compute` returns."""
+        return get_type_hints(self.compute)["return"]
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A graph of stages, with different names.
+
+    Its root, the only stage with no parents, is `picture`: it takes the image and its mask, and is never
+    stored. The record of `units` has an `index` that maps each pixel to a unit (a colour bin, say), and
+    that of `final` is a `Classes` over those units.
+    """
+
+    units: Stage
+    final: Stage
+
+    @cached_property
+    def stages(self) -> dict[str, Stage]:
+        """Every stage by name, parents first."""
+        found: dict[str, Stage] = {}
+
+        def visit(stage: Stage) -> None:
+            for parent in stage.parents:
+                visit(parent)
+            found.setdefault(stage.name, stage)
+
+        visit(self.final)
+        return found

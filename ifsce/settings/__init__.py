@@ -1,0 +1,113 @@
+"""Every setting, declared once.
+
+The command's flags, the config file's keys and the Python keywords all follow from these fields. A method
+hands a stage the settings that it needs, and those make the stage's key.
+"""
+
+import difflib
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+from ifsce.errors import UsageError
+from ifsce.settings import values
+from ifsce.settings.values import auto_or, number, one_of, whole
+
+# One module is one method. They are listed and not imported, so that `--help` loads no numba.
+METHODS = tuple(
+    module.name.replace("_", "-")
+    for module in pkgutil.iter_modules([Path(__file__).parents[1] / "pipeline" / "methods"])
+    if not module.name.startswith("_")
+)
+
+
+def setting(default: Any, parse: values.Parser, form: str, summary: str, *, advanced: bool = False) -> Any:
+    """Declare a setting. `form` shows its value in `--help`; a switch has none."""
+    return field(
+        default=default, metadata={"parse": parse, "form": form, "summary": summary, "advanced": advanced}
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What decides the labels of an image. None stands for `auto`, or for not given."""
+
+    k: int | None = setting(None, auto_or(whole(1, 4096)), "N|auto", "classes per image (default: auto)")
+    method: str = setting("ifsce", one_of(*METHODS), "NAME", f"one of {', '.join(METHODS)}")
+    space: str | None = setting(
+        None, auto_or(one_of("rgb", "lab")), "auto|rgb|lab", "where colours are compared (default: auto)"
+    )
+    threshold: float | None = setting(
+        None,
+        auto_or(number(16, 200_000)),
+        "auto|NUMBER",
+        "the JND threshold, a squared RGB distance (default: auto)",
+    )
+    ignore_color: tuple[int, ...] | None = setting(
+        None, values.color, "COLOR", "leave out pixels of this colour, such as white or '#00b140'"
+    )
+    seed: int = setting(0, whole(0, 2**32 - 1), "N", "the seed of every random choice")
+    ignore_tolerance: float = setting(
+        20.0, number(0, 442), "NUMBER", "the RGB distance within which a colour is ignored", advanced=True
+    )
+    bit_depth: int | None = setting(
+        None, auto_or(whole(8, 16)), "N|auto", "the bits that 16-bit images use (default: auto)", advanced=True
+    )
+    max_k: int = setting(8, whole(2, 32), "N", "the most classes that automatic k may find", advanced=True)
+    fuzzifiers: tuple[float, ...] = setting(
+        (1.1, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0),
+        values.fuzzifiers,
+        "M,M,...",
+        "the values of m1 and m2; every pair m1 < m2 is fitted",
+        advanced=True,
+    )
+    best_pairs: int = setting(
+        3, whole(1, 32), "N", "the pairs that each validity index sends to the ensemble", advanced=True
+    )
+    landmarks: int = setting(
+        64, whole(8, 2048), "N", "the most landmark bins in the Nyström blocks", advanced=True
+    )
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            given = getattr(self, declared.name)
+            try:
+                parsed = declared.default if given is None else declared.metadata["parse"](given)
+            except ValueError as error:
+                raise UsageError(f"{declared.name} must be {error}, not {given!r}.") from None
+            object.__setattr__(self, declared.name, parsed)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Check users' names and values."""
+        known = [declared.name for declared in fields(cls)]
+        for name in options:
+            if name not in known:
+                close = difflib.get_close_matches(name, known, n=1)
+                advice = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}."
+                raise UsageError(f"There is no setting {name!r}; {advice}")
+        return cls(**options)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The settings as users would write them; `of` reads this back."""
+        automatic = {declared.name for declared in fields(self) if "auto" in declared.metadata["form"]}
+        return {
+            name: "auto" if value is None and name in automatic else value
+            for name, value in asdict(self).items()
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(Settings):
+    """Those, and what a run over files needs besides."""
+
+    workers: int | None = setting(
+        None, auto_or(whole(1, 1024)), "N|auto", "local worker processes (default: auto, one per core)"
+    )
+    track: bool = setting(False, values.switch, "", "record the run on a Prefect server")
+    batch_size: int = setting(64, whole(1, 4096), "N", "the most images in one checkpoint", advanced=True)
+    max_pixels: int = setting(
+        300_000_000, whole(1, 2**31 - 1), "N", "refuse images with more pixels than this", advanced=True
+    )

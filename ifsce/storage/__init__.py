@@ -1,0 +1,1 @@
+"""Bytes in and out: finding and reading images, the checkpoint store, masks and tables."""
