@@ -1,0 +1,64 @@
+"""GIF, BMP and Netpbm, through Pillow.
+
+Its format classes are used directly, since `Image.open` would apply Pillow's pixel limit in place of ours.
+"""
+
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ifsce.storage.decoding.raster import Header, Raster, animated, cut_short, grey_or_rgb
+
+if TYPE_CHECKING:
+    from PIL.ImageFile import ImageFile
+
+
+def read_gif_header(data: bytes) -> Header:
+    from PIL.GifImagePlugin import GifImageFile
+
+    class Still(GifImageFile):
+        # Pillow applies its limit when it prepares to dispose of a frame, which a still never needs.
+        disposal_method = property(lambda self: 0, lambda self, method: None)  # type: ignore[assignment]
+
+    image = Still(BytesIO(data))
+    if image.is_animated:
+        raise animated("GIF")
+    return Header(image.height, image.width, lambda: _load(image))
+
+
+def read_bmp_header(data: bytes) -> Header:
+    from PIL.BmpImagePlugin import BmpImageFile
+
+    image = BmpImageFile(BytesIO(data))
+    return Header(image.height, image.width, lambda: _load(image))
+
+
+def read_netpbm_header(data: bytes) -> Header:
+    from PIL.PpmImagePlugin import PpmImageFile
+
+    image = PpmImageFile(BytesIO(data))
+    return Header(image.height, image.width, lambda: _load_netpbm(data, image))
+
+
+def _load_netpbm(data: bytes, image: "ImageFile") -> Raster:
+    start = image.tile[0].offset
+    if data[:2] in (b"P1", b"P4") or int(data[:start].split()[-1]) < 256:
+        return _load(image)
+    # Pillow would rescale deep samples, and cut colour ones to 8 bits.
+    shape = (image.height, image.width, len(image.getbands()))
+    count = shape[0] * shape[1] * shape[2]
+    if data[:2] in (b"P2", b"P3"):
+        values = np.array(data[start:].split()[:count], np.uint16)
+    else:
+        values = np.frombuffer(data, ">u2", min(count, (len(data) - start) // 2), start).astype(np.uint16)
+    if values.size < count:
+        raise cut_short("Netpbm")
+    samples = values.reshape(shape)
+    return Raster(samples, grey_or_rgb(samples))
+
+
+def _load(image: "ImageFile") -> Raster:
+    mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+    samples = np.array(image if image.mode == mode else image.convert(mode))
+    return Raster(samples, grey_or_rgb(samples))

@@ -1,0 +1,51 @@
+"""PNG. imagecodecs decodes it at full depth but returns no metadata, so the chunks are read here."""
+
+import struct
+import zlib
+
+from ifsce.storage.decoding.orientation import exif_orientation
+from ifsce.storage.decoding.raster import Header, Raster, animated, cut_short, grey_or_rgb
+
+_LARGEST_PROFILE = 2**24
+
+
+def read_header(data: bytes) -> Header:
+    kind, columns, rows = struct.unpack_from(">4sII", data, 12)
+    if kind != b"IHDR":
+        raise ValueError("the first chunk is not IHDR")
+    return Header(rows, columns, lambda: _load(data))
+
+
+def _load(data: bytes) -> Raster:
+    import imagecodecs
+
+    chunks = _metadata(data)
+    # With no frame control before it, the still picture is a further frame beside those that acTL counts.
+    if b"acTL" in chunks and int.from_bytes(chunks[b"acTL"][:4]) + (b"fcTL" not in chunks) > 1:
+        raise animated("PNG")
+    samples = imagecodecs.png_decode(data)
+    orientation = exif_orientation(chunks.get(b"eXIf", b""))
+    return Raster(samples, grey_or_rgb(samples), _profile(chunks.get(b"iCCP", b"")), orientation)
+
+
+def _metadata(data: bytes) -> dict[bytes, bytes]:
+    """The chunks that matter here. EXIF may follow the pixels, so this walks to the end."""
+    chunks = {}
+    position, seen_pixels = 8, False
+    while position + 12 <= len(data):
+        length, kind = struct.unpack_from(">I4s", data, position)
+        if kind == b"IEND":
+            return chunks
+        seen_pixels |= kind == b"IDAT"
+        if kind == b"eXIf" or (kind in (b"iCCP", b"acTL", b"fcTL") and not seen_pixels):
+            chunks[kind] = data[position + 8 : position + 8 + length]
+        position += length + 12
+    raise cut_short("PNG")
+
+
+def _profile(chunk: bytes) -> bytes | None:
+    """An iCCP chunk is a name, a zero, a method byte and the deflated profile."""
+    try:
+        return zlib.decompressobj().decompress(chunk.partition(b"\0")[2][1:], _LARGEST_PROFILE)
+    except zlib.error:
+        return None

@@ -1,0 +1,51 @@
+"""What each format hands over."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from numpy.typing import NDArray
+
+from ifsce.errors import ImageError
+
+Pixels = NDArray[Any]
+Space = Literal["grey", "inverted grey", "rgb", "cmyk", "lab"]
+CHANNELS: dict[Space, int] = {"grey": 1, "inverted grey": 1, "rgb": 3, "cmyk": 4, "lab": 3}
+
+
+class Raster(NamedTuple):
+    """Samples as the file holds them, and what they mean.
+
+    `samples` is uint8 or uint16, writable, of shape (rows, columns) or (rows, columns, channels). A channel
+    beyond those of `space` is alpha. CMYK counts ink, and Lab has the ICC encoding, with unsigned a and b.
+    """
+
+    samples: Pixels
+    space: Space
+    profile: bytes | None = None
+    orientation: int = 1
+    bits: int | None = None  # as the file declares them; None for the whole type
+    premultiplied: bool = False
+
+
+class Header(NamedTuple):
+    """The stored size, known before any pixel is decoded, and the call that decodes them."""
+
+    rows: int
+    columns: int
+    load: Callable[[], Raster]
+
+
+def grey_or_rgb(samples: Pixels) -> Space:
+    return "grey" if samples.ndim == 2 or samples.shape[2] < 3 else "rgb"
+
+
+def cut_short(name: str) -> ImageError:
+    return ImageError(f"The {name} file is cut short.")
+
+
+def animated(name: str) -> ImageError:
+    return ImageError(f"The {name} file is an animation of several frames; save each frame as its own file.")
+
+
+def unreadable(kind: str) -> ImageError:
+    return ImageError(f"The file is {kind}, which cannot be read; export it as TIFF, PNG or JPEG.")

@@ -1,0 +1,98 @@
+"""From a file's own samples to sRGB with straight alpha."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ifsce.storage.decoding import profiles
+from ifsce.storage.decoding.raster import CHANNELS, Pixels, Raster
+
+# The pipeline scales 16-bit images by the same rule.
+_USUAL_BITS = (8, 10, 12, 14, 16)
+_BAND_PIXELS = 2**21
+
+
+def to_srgb(raster: Raster) -> tuple[Pixels, int]:
+    """C-contiguous (rows, columns, 3 or 4) pixels, and the orientation that they still need.
+
+    The raster's samples may be overwritten. Plain RGB is returned without a copy.
+    """
+    samples = np.atleast_3d(raster.samples)
+    full = int(np.iinfo(samples.dtype).max)
+    top = 2**raster.bits - 1 if raster.bits else full
+    if top < 255:
+        samples, top = _rescale(samples, top, 255), 255
+
+    channels = CHANNELS[raster.space]
+    color, alpha = samples[..., :channels], None
+    if samples.shape[2] > channels and samples[..., channels].min() < top:
+        alpha = _rescale(samples[..., channels], top, full)
+        if raster.premultiplied:
+            _divide_by_alpha(color, alpha, top)
+
+    profile = profiles.effective(raster.profile, raster.space)
+    if raster.space == "rgb" and profile is None and samples.shape[2] == 3 + (alpha is not None):
+        if alpha is not None and top != full:
+            samples[..., 3] = alpha
+        return np.ascontiguousarray(samples), raster.orientation
+
+    if top == 65535 and (raster.space == "inverted grey" or (profile and raster.space in ("grey", "rgb"))):
+        top = _white(color, alpha)
+    convert = _converter(raster, profile, top, full)
+    shape = (*samples.shape[:2], 3 + (alpha is not None))
+    in_place = samples.shape == shape and samples.flags.c_contiguous
+    result = samples if in_place else np.empty(shape, samples.dtype)
+    for band in _bands(samples):
+        converted = convert(color[band])
+        for channel in range(3):
+            result[band, :, channel] = converted[..., channel % converted.shape[2]]
+    if alpha is not None:
+        result[..., 3] = alpha
+    return result, raster.orientation
+
+
+def _converter(raster: Raster, profile: bytes | None, top: int, full: int) -> Callable[[Pixels], Pixels]:
+    """A function from colours in 0..top to sRGB, or to sRGB grey, in the same range."""
+
+    def convert(color: Pixels) -> Pixels:
+        if raster.space == "inverted grey":
+            color = top - np.minimum(color, top)
+        if profile is not None:
+            return _rescale(profiles.transform(_rescale(color, top, full), profile), full, top)
+        if raster.space == "cmyk":
+            paper = top - color.astype(np.uint32)
+            return ((paper[..., :3] * paper[..., 3:] + top // 2) // top).astype(color.dtype)
+        return color
+
+    if profile is not None and CHANNELS[raster.space] == 1:
+        levels = np.arange(full + 1, dtype=raster.samples.dtype)
+        table = convert(levels.reshape(1, -1, 1))[0, :, 1]
+        return lambda color: table[color]
+    return convert
+
+
+def _white(color: Pixels, alpha: Pixels | None) -> int:
+    """White in a 16-bit file, whose data may have fewer bits. Hidden colours have no say."""
+    largest = color.max() if alpha is None else color.max(where=alpha[..., None] > 0, initial=0)
+    return int(next(2**bits - 1 for bits in _USUAL_BITS if largest < 2**bits))
+
+
+def _bands(image: Pixels) -> list[slice]:
+    """Runs of rows, small enough that temporary arrays add little to the peak memory."""
+    step = max(1, _BAND_PIXELS // image.shape[1])
+    return [slice(row, row + step) for row in range(0, len(image), step)]
+
+
+def _rescale(values: Pixels, old: int, new: int) -> Pixels:
+    if old == new:
+        return values
+    levels = np.minimum(np.arange(np.iinfo(values.dtype).max + 1), old)
+    scaled: Pixels = ((levels * new + old // 2) // old).astype(values.dtype)[values]
+    return scaled
+
+
+def _divide_by_alpha(color: Pixels, alpha: Pixels, top: int) -> None:
+    full = np.iinfo(alpha.dtype).max
+    for band in _bands(color):
+        cover = np.maximum(alpha[band, :, None], 1).astype(np.uint32)
+        color[band] = np.minimum((color[band] * np.uint32(full) + cover // 2) // cover, top)
