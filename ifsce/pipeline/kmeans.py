@@ -1,0 +1,139 @@
+"""k-means over weighted points of any dimension: k-means++ starts, then Lloyd's iterations."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Out
+from ifsce.pipeline.kernels import helper, kernel
+
+_MAX_ITERATIONS = 100
+
+
+class Clusters(NamedTuple):
+    labels: Ints1
+    """(n,), from 0. No cluster is empty."""
+    centers: Doubles2
+    """(k, d)."""
+    inertia: float
+    """The weighted sum of squared distances to the centres."""
+
+
+def kmeans(points: Doubles2, weights: Doubles1, k: int, *, seed: int, restarts: int) -> Clusters:
+    """The best of several runs. `points` is (n, d) with n >= k, and `weights` is (n,) and positive."""
+    return Clusters(*_best_run(np.ascontiguousarray(points.T), weights, _draws(seed, restarts, k)))
+
+
+@lru_cache(maxsize=64)
+def _draws(seed: int, restarts: int, k: int) -> Doubles2:
+    draws = np.random.default_rng(seed).random((restarts, k))
+    draws.flags.writeable = False
+    return draws
+
+
+@kernel
+def group_means(points: Doubles2, weights: Doubles1, groups: Ints1) -> tuple[Doubles2, Doubles1]:
+    """The weighted mean (groups, d) and the weight (groups,) of each group. An empty one has zeros."""
+    count = 0
+    for group in groups:
+        count = max(count, group + 1)
+    means, masses = np.empty((count, points.shape[1])), np.empty(count)
+    _average(points.T, weights, groups, means, masses)
+    return means, masses
+
+
+@helper
+def _average(axes: Doubles2, weights: Doubles1, groups: Ints1, means: Doubles2, masses: Doubles1) -> None:
+    for group in range(len(means)):
+        masses[group] = 0.0
+        for axis in range(len(axes)):
+            means[group, axis] = 0.0
+    for point in range(len(groups)):
+        group = np.uint64(groups[point])
+        masses[group] += weights[point]
+        for axis in range(len(axes)):
+            means[group, axis] += weights[point] * axes[axis, point]
+    for cluster in range(len(means)):
+        if masses[cluster] > 0:
+            for axis in range(len(axes)):
+                means[cluster, axis] /= masses[cluster]
+
+
+@helper
+def _claim(
+    axes: Doubles2, centers: Doubles2, cluster: int, labels: Ints1, nearest: Doubles1, distances: Doubles1
+) -> None:
+    """Give a cluster the points that are nearer to it than to any before it. `distances` is scratch."""
+    for point in range(len(labels)):
+        distances[point] = 0.0
+    for axis in range(len(axes)):
+        center = centers[cluster, axis]
+        for point in range(len(labels)):
+            distances[point] += (axes[axis, point] - center) ** 2
+    for point in range(len(labels)):
+        nearer = (cluster == 0) | (distances[point] < nearest[point])
+        labels[point] = cluster if nearer else labels[point]
+        nearest[point] = distances[point] if nearer else nearest[point]
+
+
+@helper
+def _drawn(weights: Doubles1, nearest: Doubles1, draw: float) -> int:
+    """A point, with a chance in proportion to its weight times its squared distance."""
+    total = 0.0
+    for point in range(len(weights)):
+        total += weights[point] * nearest[point]
+    left = draw * total
+    for point in range(len(weights)):
+        left -= weights[point] * nearest[point]
+        if left < 0:
+            return point
+    return 0
+
+
+@helper
+def _fill_empty(labels: Ints1, nearest: Doubles1, sizes: Out[Ints1]) -> None:
+    """Give each empty cluster the farthest point that another can spare."""
+    for cluster in range(len(sizes)):
+        sizes[cluster] = 0
+    for point in range(len(labels)):
+        sizes[labels[point]] += 1
+    for cluster in range(len(sizes)):
+        if sizes[cluster] == 0:
+            chosen = -1
+            for point in range(len(labels)):
+                if sizes[labels[point]] > 1 and (chosen < 0 or nearest[point] > nearest[chosen]):
+                    chosen = point
+            sizes[labels[chosen]] -= 1
+            labels[chosen], nearest[chosen], sizes[cluster] = cluster, 0.0, 1
+
+
+@kernel
+def _best_run(axes: Doubles2, weights: Doubles1, draws: Doubles2) -> tuple[Ints1, Doubles2, float]:
+    """`axes` is (d, n), so that loops over points vectorise. `draws` is (restarts, k), uniform in 0..1."""
+    (d, n), k = axes.shape, draws.shape[1]
+    labels, best_labels, sizes = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(k, np.int64)
+    nearest, distances, masses = np.empty(n), np.empty(n), np.empty(k)
+    centers, least = np.empty((k, d)), np.inf
+    for run in range(len(draws)):
+        for point in range(n):
+            nearest[point] = 1.0
+        inertia = np.inf
+        for iteration in range(_MAX_ITERATIONS):
+            for cluster in range(k):
+                if iteration == 0:
+                    point = _drawn(weights, nearest, draws[run, cluster])
+                    for axis in range(d):
+                        centers[cluster, axis] = axes[axis, point]
+                _claim(axes, centers, cluster, labels, nearest, distances)
+            _fill_empty(labels, nearest, sizes)
+            before, inertia = inertia, 0.0
+            for point in range(n):
+                inertia += weights[point] * nearest[point]
+            if inertia >= before:
+                break
+            _average(axes, weights, labels, centers, masses)
+        if inertia < least:
+            least, labels, best_labels = inertia, best_labels, labels
+    _average(axes, weights, best_labels, centers, masses)
+    return best_labels, centers, least

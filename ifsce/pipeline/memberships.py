@@ -1,0 +1,60 @@
+"""The stage that fits interval type-2 FCM to the histogram, once for each pair of fuzzifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from ifsce.pipeline.arrays import Doubles2, Singles2, Singles3, Unsigned, narrowed
+from ifsce.pipeline.auto_k import choose_k
+from ifsce.pipeline.color import in_space
+from ifsce.pipeline.fuzzy import interval_fcm
+from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.kmeans import kmeans
+from ifsce.pipeline.validity import validity
+
+_RESTARTS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Memberships:
+    pairs: Doubles2
+    """(pairs, 2): m1 and m2."""
+    bins: Unsigned
+    """(units,): the bin of each unit, from 0, at the level of the histogram that was fitted."""
+    values: Singles3
+    """(pairs, k, bins), in 0..1 (eq. 13)."""
+    centers: Singles3
+    """(pairs, k, 3), in the space of the fit."""
+    validity: Doubles2
+    """(pairs, 2): MXB and MPBM, infinite where undefined."""
+
+    def of(self, row: int) -> Singles2:
+        """(units, k): the memberships under one pair. The units of one bin have equal rows."""
+        return self.values[row, :, self.bins]
+
+
+def memberships(
+    histogram: Histogram,
+    *,
+    k: int | None,
+    max_k: int | None,
+    space: str,
+    fuzzifiers: Sequence[float],
+    seed: int,
+) -> Memberships:
+    """Fit k classes, or as many as the image has colours. Without k, choose one up to `max_k`."""
+    pairs = np.array(list(combinations(fuzzifiers, 2)))
+    k = min(k or choose_k(histogram, max_k=max_k or 1, space=space, seed=seed), len(histogram.counts))
+    if k == 0:
+        values, centers = np.empty((len(pairs), 0, 0), np.float32), np.empty((len(pairs), 0, 3), np.float32)
+        return Memberships(pairs, np.empty(0, np.uint8), values, centers, np.full(pairs.shape, np.inf))
+
+    bins = histogram.bins(at_least=k)
+    points = in_space(bins.colors, space)
+    # Without the counts, a small object of a distinct colour gets a centre of its own.
+    start = kmeans(points, np.ones(len(points)), k, seed=seed, restarts=_RESTARTS).centers
+    fits = interval_fcm(points, bins.counts, start, pairs)
+    indices = np.stack(validity(points, bins.counts, fits.centers, fits.memberships), axis=1)
+    return Memberships(pairs, narrowed(bins.of_unit, len(points)), fits.memberships, fits.centers, indices)

@@ -1,0 +1,164 @@
+"""What users get for one image, from `segment` or from a run's store."""
+
+import io
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ifsce.pipeline.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles2, Unsigned
+from ifsce.pipeline.classes import Classes
+from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.nystrom import Blocks
+from ifsce.pipeline.stages import Method, Stage
+
+Pair = tuple[float, float]
+_Value = TypeVar("_Value")
+_PAINTED_AT_ONCE = 2**15
+_PREVIEW_SIDE = 1024
+
+
+class PerPair(Mapping[Pair, _Value]):
+    """Values by (m1, m2), each made when it is asked for."""
+
+    def __init__(self, pairs: Doubles2, value_of: Callable[[int], _Value]) -> None:
+        self._rows = {(m1, m2): row for row, (m1, m2) in enumerate(pairs.tolist())}
+        self._value_of = value_of
+
+    def __getitem__(self, pair: Pair) -> _Value:
+        if pair not in self:
+            raise KeyError(f"There is no pair {pair} here; the pairs are {', '.join(map(str, self))}.")
+        return self._value_of(self._rows[pair])
+
+    def __contains__(self, pair: object) -> bool:
+        return pair in self._rows
+
+    def __iter__(self) -> Iterator[Pair]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<by (m1, m2): {', '.join(map(str, self))}>"
+
+
+class Result:
+    """One segmented image. Label 0 means left out, and classes are 1..k from dark to light.
+
+    Class i is row i - 1 of `colors`, `pixels` and `fractions`. `load(stage)` gives a stage's record; it is
+    called when the record is first needed, and once.
+    """
+
+    def __init__(self, method: Method, load: Callable[[Stage], Any]) -> None:
+        self._method = method
+        self._load = load
+        self._records: dict[str, Any] = {}
+
+    @cached_property
+    def labels(self) -> Unsigned:
+        """(rows, columns), in the narrowest unsigned type."""
+        return self._paint(self._classes.labels)
+
+    @property
+    def k(self) -> int:
+        """The number of classes: 0 if every pixel is left out."""
+        return len(self.pixels)
+
+    @property
+    def colors(self) -> Bytes2:
+        """(k, 3): the mean RGB of each class."""
+        return self._classes.colors
+
+    @property
+    def pixels(self) -> Ints1:
+        """(k,): the area of each class."""
+        return self._classes.pixels
+
+    @property
+    def fractions(self) -> Doubles1:
+        """(k,): each class's share of the pixels that are not left out."""
+        return self.pixels / max(int(self.pixels.sum()), 1)
+
+    @cached_property
+    def confidence(self) -> Singles2:
+        """(rows, columns), in 0..1, and 0 where a pixel is left out."""
+        return self._paint(self._classes.confidence)
+
+    @property
+    def mean_confidence(self) -> float:
+        """The mean of `confidence` over the pixels that are not left out."""
+        return float(self._classes.summary[0])
+
+    @property
+    def validity(self) -> dict[str, float | None]:
+        """`mxb` (lower is better) and `mpbm` (higher is better), or None where undefined."""
+        indices = zip(("mxb", "mpbm"), self._classes.summary[1:].tolist(), strict=True)
+        return {name: value if math.isfinite(value) else None for name, value in indices}
+
+    @property
+    def histogram(self) -> Histogram:
+        record: Histogram = self._record("histogram")
+        return record
+
+    @property
+    def memberships(self) -> PerPair[Singles2]:
+        """For every pair, (units, k): a row for each of `histogram.colors`, a column for each fuzzy class."""
+        record = self._record("memberships")
+        return PerPair(record.pairs, record.of)
+
+    @property
+    def nystrom(self) -> PerPair[Blocks]:
+        """For each chosen pair, the blocks `a` and `b` of its similarity between bins."""
+        record = self._record("nystrom")
+        return PerPair(record.pairs, record.of)
+
+    @property
+    def members(self) -> PerPair[Unsigned]:
+        """For each chosen pair, its own segmentation, shaped and numbered like `labels`."""
+        record = self._record("members")
+        return PerPair(record.pairs, lambda row: self._paint(record.labels[row]))
+
+    def __repr__(self) -> str:
+        shares = ", ".join(f"{fraction:.1%}" for fraction in self.fractions[:8]) + ", ..." * (self.k > 8)
+        return f"<Result: {self.k} class{'es' * (self.k != 1)}{f' ({shares})' if self.k else ''}>"
+
+    def _repr_png_(self) -> bytes:
+        """The classes in their colours, for notebooks. Pixels that are left out are transparent."""
+        from PIL import Image
+
+        palette = np.zeros((self.k + 1, 4), np.uint8)
+        palette[1:, :3], palette[1:, 3] = self.colors, 255
+        step = math.ceil(max(self.labels.shape) / _PREVIEW_SIDE)
+        file = io.BytesIO()
+        Image.fromarray(palette[self.labels[::step, ::step]]).save(file, "PNG")
+        return file.getvalue()
+
+    @property
+    def _classes(self) -> Classes:
+        record: Classes = self._record(self._method.final.name)
+        return record
+
+    def _record(self, name: str) -> Any:
+        if name not in self._method.stages:
+            raise AttributeError(
+                f"This method has no {name}; its stages are {', '.join(self._method.stages)}."
+            )
+        if name not in self._records:
+            self._records[name] = self._load(self._method.stages[name])
+        return self._records[name]
+
+    def _paint(self, per_unit: NDArray[Any]) -> NDArray[Any]:
+        """Give each pixel the value of its unit, or 0."""
+        index = self._record(self._method.units.name).index
+        table = np.concatenate([np.zeros(1, per_unit.dtype), per_unit])
+        painted = np.empty(index.shape, table.dtype)
+        source, target = index.reshape(-1), painted.reshape(-1)
+        # `take` widens its indices to eight bytes each, so it gets them in pieces.
+        for start in range(0, index.size, _PAINTED_AT_ONCE):
+            piece = slice(start, start + _PAINTED_AT_ONCE)
+            table.take(source[piece], out=target[piece], mode="clip")
+        return painted

@@ -1,0 +1,33 @@
+"""Segment one image in memory."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ifsce.pipeline.kernels import ensure_compiled
+from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.result import Result
+from ifsce.settings import Settings
+
+
+def segment(
+    image: ArrayLike, k: int | str | None = None, *, mask: ArrayLike | None = None, **options: Any
+) -> Result:
+    """Divide an image into `k` colour classes; by default, into as many as it seems to have.
+
+    `image` is (rows, columns) or (rows, columns, channels): grey or RGB, with or without alpha, as bool,
+    uint8, uint16 or floats in 0..1. Pixels are left out where alpha is under half or `mask`, (rows, columns),
+    is zero. `options` are the command's settings, such as `method`, `space`, `threshold` and `seed`.
+
+    Raises UsageError for a bad setting, and ImageError for an array that cannot be used.
+    """
+    method = method_for(Settings.of({"k": k, **options}))
+    root, *stages = method.stages.values()
+    records = {root: root.compute(image, mask, **root.options)}
+    ensure_compiled()
+    for stage in stages:
+        records[stage] = stage.compute(*(records[parent] for parent in stage.parents), **stage.options)
+    del records[root]
+    result = Result(method, records.__getitem__)
+    _ = result.labels
+    return result
