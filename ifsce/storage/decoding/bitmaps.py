@@ -19,7 +19,7 @@ def read_gif_header(data: bytes) -> Header:
 
     class Still(GifImageFile):
         # Pillow applies its limit when it prepares to dispose of a frame, which a still never needs.
-        disposal_method = property(lambda self: 0, lambda self, method: None)  # type: ignore[assignment]
+        disposal_method = property(lambda self: 0, lambda self, method: None)
 
     image = Still(BytesIO(data))
     if image.is_animated:

@@ -30,7 +30,7 @@ def _load(data: bytes) -> Raster:
 
 def _metadata(data: bytes) -> dict[bytes, bytes]:
     """The chunks that matter here. EXIF may follow the pixels, so this walks to the end."""
-    chunks = {}
+    chunks: dict[bytes, bytes] = {}
     position, seen_pixels = 8, False
     while position + 12 <= len(data):
         length, kind = struct.unpack_from(">I4s", data, position)

@@ -1,6 +1,8 @@
 """TIFF, through tifffile: which directory is the picture, and what its samples mean."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
@@ -33,13 +35,25 @@ _ROUNDING = 1e-3  # how far arithmetic may have pushed floats outside 0..1
 
 
 def read_header(data: bytes) -> Header:
+    with _opened(data) as file:
+        page, _ = _picture(file, data)
+        _layout(page)
+        return Header(page.imagelength, page.imagewidth, lambda: _load(data))
+
+
+def _load(data: bytes) -> Raster:
+    with _opened(data) as file:
+        return _raster(*_picture(file, data), len(data))
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator["TiffFile"]:
+    """tifffile's objects form cycles, which would keep the file's bytes alive if the stream stayed open."""
     from tifffile import TiffFile
 
     # The flags stop tifffile from indexing every page of these stacks as it opens them.
-    file = TiffFile(BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False)
-    page, mask = _picture(file, data)
-    space, channels = _layout(page)
-    return Header(page.imagelength, page.imagewidth, lambda: _load(page, mask, space, channels, len(data)))
+    with BytesIO(data) as stream, TiffFile(stream, is_lsm=False, is_ndpi=False, is_scanimage=False) as file:
+        yield file
 
 
 def _picture(file: "TiffFile", data: bytes) -> tuple["TiffPage", "TiffPage | None"]:
@@ -106,7 +120,8 @@ def _layout(page: "TiffPage") -> tuple[Space, int]:
     return space, kept
 
 
-def _load(page: "TiffPage", mask: "TiffPage | None", space: Space, channels: int, size: int) -> Raster:
+def _raster(page: "TiffPage", mask: "TiffPage | None", size: int) -> Raster:
+    space, channels = _layout(page)
     samples = _samples(page, size)[..., :channels]
     bits = None
     if page.photometric == _PALETTE:

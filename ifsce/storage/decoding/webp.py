@@ -1,4 +1,4 @@
-"""WebP. Its header is read here because Pillow's reader applies Pillow's pixel limit and allocates a canvas."""
+"""WebP. The header is read here because Pillow would apply its own pixel limit, and allocate a canvas."""
 
 import struct
 

@@ -1,0 +1,243 @@
+import logging
+import subprocess
+import sys
+
+import imagecodecs
+import numpy as np
+import pytest
+from PIL import Image
+
+from ifsce.errors import ImageError
+from ifsce.storage.images import IMAGE_SUFFIXES, decode, measure, read_image
+from tests import samples
+from tests.samples import jpeg, noise, patches, png, ramp, saved, tiff
+
+
+def distance(image, expected):
+    assert image.shape == expected.shape
+    return np.abs(image.astype(float) - expected).max()
+
+
+def as_rgb(grey):
+    return np.dstack([grey] * 3)
+
+
+@pytest.fixture(autouse=True)
+def _silence(capfd, caplog):
+    yield
+    assert capfd.readouterr().err == ""
+    assert caplog.get_records("call") == []
+
+
+@pytest.mark.parametrize("name", samples.SAME_PICTURE)
+def test_every_format_gives_the_same_picture(name, tmp_path):
+    data = samples.SAME_PICTURE[name]()
+    (tmp_path / name).write_bytes(data)
+    image = read_image(tmp_path / name)
+    assert distance(image / (np.iinfo(image.dtype).max / 255), patches()) <= 4
+    assert image.flags.c_contiguous
+    assert image.flags.writeable
+    assert measure(data) == 32 * 48
+
+
+@pytest.mark.parametrize("name", samples.READABLE)
+def test_shapes(name):
+    make, shape = samples.READABLE[name]
+    assert decode(make()).shape[:2] == shape
+
+
+@pytest.mark.parametrize("name", samples.REFUSED)
+def test_refusals_name_the_cause_and_the_file(name, tmp_path):
+    make, cause = samples.REFUSED[name]
+    with pytest.raises(ImageError, match=cause) as bare:
+        decode(make())
+    (tmp_path / name).write_bytes(make())
+    with pytest.raises(ImageError) as named:
+        read_image(str(tmp_path / name))
+    assert str(named.value) == f"{tmp_path / name}: {bare.value}"
+    assert (tmp_path / name).suffix in IMAGE_SUFFIXES
+
+
+def test_paths_that_are_not_files(tmp_path):
+    (tmp_path / "link.png").symlink_to(tmp_path / "gone.png")
+    for name, cause in [("gone.png", "no such file"), ("link.png", "link points to no file"), ("", "folder")]:
+        with pytest.raises(ImageError, match=cause):
+            read_image(tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_orientation(kind, orientation):
+    picture = patches(16, 24)
+    picture[:8, :8] = 250
+    assert distance(decode(samples.oriented(picture, orientation, kind)), picture) <= 4
+
+
+def test_orientation_across_tiles():
+    picture = noise(300, 520)
+    assert np.array_equal(decode(samples.oriented(picture, 6, "TIFF")), picture)
+
+
+def test_broken_exif_and_profiles_are_passed_over():
+    broken = samples.adobe_profile()[:140]
+    assert np.array_equal(decode(saved(patches(), exif=b"II*\0\xff\xff\0\0", icc_profile=broken)), patches())
+    grey = samples.GREYS[samples.stripes()]
+    assert np.array_equal(decode(saved(grey, icc_profile=samples.adobe_profile())), as_rgb(grey))
+
+
+def test_an_srgb_profile_changes_nothing():
+    assert np.array_equal(decode(saved(noise(), icc_profile=imagecodecs.cms_profile("srgb"))), noise())
+
+
+def test_a_grey_profile_is_applied():
+    linear = imagecodecs.cms_profile("gray", whitepoint=(0.3127, 0.3290, 1), gamma=1.0)
+    image = decode(saved(np.array([[0, 55, 128, 255]], np.uint8), icc_profile=linear))
+    assert distance(image, as_rgb([[0, 128, 188, 255]])) <= 1
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_deep_samples_keep_their_values(bits):
+    for data in png(ramp(bits)), tiff(ramp(bits)), saved(ramp(bits).astype(">u2"), "TIFF"):
+        image = decode(data)
+        assert image.dtype == np.dtype(np.uint16)
+        assert np.array_equal(image, as_rgb(ramp(bits)))
+    assert np.array_equal(
+        decode(tiff(ramp(bits), photometric="miniswhite")), as_rgb(2**bits - 1 - ramp(bits))
+    )
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+def test_a_profile_keeps_the_range_of_deep_samples(bits):
+    top = 2**bits - 1
+    values = (samples.in_adobe_rgb(patches()) * top).round().astype(np.uint16)
+    image = decode(tiff(values, iccprofile=samples.adobe_profile()))
+    assert distance(image * (255 / top), patches()) <= 2
+
+
+def test_hidden_colors_do_not_decide_the_depth():
+    values = np.dstack([ramp(12), np.full((8, 256), 65535, np.uint16)])
+    values[0] = (60_000, 0)
+    image = decode(tiff(values, photometric="miniswhite", extrasamples=["unassalpha"]))
+    assert np.array_equal(image[1:, :, 0], 4095 - ramp(12)[1:])
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+def test_deep_avif_has_its_own_values_and_full_alpha(bits):
+    values = np.dstack([ramp(bits)] * 3 + [np.where(ramp(8) < 128, 0, 2**bits - 1).astype(np.uint16)])
+    image = decode(bytes(imagecodecs.avif_encode(values, 100, bitspersample=bits, speed=10, numthreads=1)))
+    assert distance(image[..., :3], values[..., :3]) <= 2
+    assert np.array_equal(image[..., 3], np.where(ramp(8) < 128, 0, 65535))
+
+
+def test_12_bit_jpeg():
+    data = bytes(imagecodecs.jpeg8_encode(ramp(12), 100, bitspersample=12))
+    assert distance(decode(data), as_rgb(ramp(12))) <= 4
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int32, np.uint32, np.float32, np.float64])
+def test_whole_numbers_of_any_type_keep_their_values(dtype):
+    assert np.array_equal(decode(tiff(ramp(12).astype(dtype))), as_rgb(ramp(12)))
+
+
+def test_floats_have_a_fixed_scale():
+    assert decode(tiff(np.array([[0.2, 0.6]], np.float32)))[0, :, 0].tolist() == [13107, 39321]
+
+
+def test_16_bit_lab():
+    # sRGB's red, mid-grey and white under D50.
+    lab = np.array([[[54.29, 80.80, 69.89], [53.59, 0, 0], [100, 0, 0]]]) * (655.35, 256, 256)
+    image = decode(tiff(lab.round().astype(np.int32).astype(np.uint16), photometric="cielab"))
+    assert distance(image / 257, np.array([[[255, 0, 0], [128] * 3, [255] * 3]])) <= 1
+
+
+def test_one_bit_pictures():
+    white = samples.stripes() > 0
+    for data in (
+        saved(white),
+        saved(white, "BMP"),
+        saved(white, "PPM"),
+        tiff(~white, photometric="miniswhite"),
+    ):
+        assert np.array_equal(decode(data), as_rgb(white * 255))
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "WEBP"])
+def test_alpha_is_kept(kind):
+    picture = samples.half_transparent()
+    assert np.array_equal(decode(saved(picture, kind, lossless=True, exact=True)), picture)
+
+
+def test_a_transparent_index_and_a_tiff_mask_become_alpha():
+    shown = samples.stripes() != 1
+    masked = samples.tiff_pages((patches(), {}), (shown, {"subfiletype": 4, "photometric": "mask"}))
+    for data in (
+        saved(samples.paletted(), "GIF", transparency=1),
+        saved(samples.paletted(), transparency=1),
+        masked,
+    ):
+        assert np.array_equal(decode(data), np.dstack([patches(), shown * 255]))
+
+
+def test_premultiplied_alpha_is_undone():
+    picture = np.dstack([patches(), np.full((32, 48), 128, np.uint8)])
+    stored = (picture * [128 / 255, 128 / 255, 128 / 255, 1]).round().astype(np.uint8)
+    assert distance(decode(tiff(stored, photometric="rgb", extrasamples=["assocalpha"])), picture) <= 1
+
+
+def test_a_spare_band_beside_rgb_is_not_alpha():
+    values = noise(channels=4)
+    assert np.array_equal(decode(tiff(values, photometric="rgb", extrasamples=[0])), values[..., :3])
+
+
+def test_a_tiff_cut_between_its_pages_is_not_one_page():
+    data = samples.tiff_pages((patches(), {}), (patches(), {}))
+    with pytest.raises(ImageError, match="cut short"):
+        decode(data[: len(tiff(patches()))])
+
+
+@pytest.mark.parametrize("options", [{}, {"restart_marker_rows": 1}, {"restart_marker_blocks": 1}])
+def test_a_jpeg_with_a_gap_is_refused(options):
+    data = jpeg(noise(), **options)
+    with pytest.raises(ImageError, match="damaged"):
+        decode(data[:3000] + data[6000:])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_blocks": 3}, {"subsampling": 2}]
+)
+def test_a_jpeg_that_really_ends_in_grey_is_read(options):
+    picture = patches()
+    picture[16:] = 128
+    assert decode(jpeg(picture, **options))[-1, -1].tolist() == [128, 128, 128]
+
+
+def test_a_thumbnail_does_not_end_a_cut_jpeg():
+    data = jpeg(noise(), exif=b"Exif\0\0II*\0\x08\0\0\0\0\0\0\0\0\0" + jpeg(patches(8, 8)))
+    assert decode(data).shape == (64, 64, 3)
+    with pytest.raises(ImageError, match="cut short"):
+        decode(data[:-100])
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "GIF", "BMP", "PPM"])
+def test_only_our_pixel_limit_counts(kind, monkeypatch):
+    data = saved(patches(), kind, disposal=2)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert decode(data, max_pixels=1536).shape == (32, 48, 3)
+    assert Image.MAX_IMAGE_PIXELS == 10
+    for read in measure, decode:
+        with pytest.raises(ImageError, match=r"1,536 pixels \(48 x 32\).*max_pixels"):
+            read(data, max_pixels=1535)
+
+
+def test_the_default_limit_admits_250_megapixels():
+    assert measure(samples.claiming_size(12_500, 20_000)) == 250_000_000
+
+
+def test_the_libraries_still_log_for_the_user():
+    decode(tiff(patches()))
+    assert logging.getLogger("tifffile").filter(logging.makeLogRecord({}))
+
+
+def test_importing_loads_no_decoder():
+    code = "import sys, ifsce.storage.images; print({'PIL', 'imagecodecs', 'tifffile'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
