@@ -211,6 +211,39 @@ def test_a_jpeg_that_really_ends_in_grey_is_read(options):
     assert decode(jpeg(picture, **options))[-1, -1].tolist() == [128, 128, 128]
 
 
+def test_an_end_marker_does_not_mend_a_cut_jpeg():
+    # With 65 rows, the last pixel takes chroma from the row of blocks above it.
+    data = jpeg(noise(65, 64), subsampling=2)
+    stuffed = data.index(b"\xff\0", 2000) + 1
+    for length in stuffed, *range(1000, len(data) - 200, 97):
+        with pytest.raises(ImageError, match="damaged"):
+            decode(data[:length] + b"\xff\xd9")
+
+
+def test_a_jpeg_with_a_blank_sector_is_refused():
+    data = jpeg(noise(128, 128))
+    with pytest.raises(ImageError, match="damaged"):
+        decode(data[:4096] + bytes(8192) + data[12288:])
+
+
+def test_zeros_in_a_sound_jpeg_are_not_damage():
+    flat = np.full((800, 800), 255, np.uint8)
+    flat[-16:, -64:-16] = noise(16, 48)[..., 0]
+    data = jpeg(flat, optimize=True)
+    assert bytes(512) in data
+    assert distance(decode(data), as_rgb(flat)) <= 4
+    assert np.array_equal(decode(jpeg(noise())[:-2] + bytes(2000) + b"\xff\xd9"), decode(jpeg(noise())))
+
+
+def test_a_faulty_exif_tag_in_an_avif_is_passed_over():
+    exif = Image.Exif()
+    exif[270] = "a" * 31
+    entry = b"\x01\x0e\0\x02\0\0\0\x20"
+    data = saved(patches(), "AVIF", exif=exif)
+    assert entry in data
+    assert decode(data.replace(entry, entry[:6] + b"\x10\0")).shape == (32, 48, 3)
+
+
 def test_a_thumbnail_does_not_end_a_cut_jpeg():
     data = jpeg(noise(), exif=b"Exif\0\0II*\0\x08\0\0\0\0\0\0\0\0\0" + jpeg(patches(8, 8)))
     assert decode(data).shape == (64, 64, 3)

@@ -1,15 +1,23 @@
 """AVIF. Pillow reads the metadata; imagecodecs decodes, because it keeps 10 and 12 bits."""
 
+import warnings
 from io import BytesIO
+from threading import Lock
 
 from ifsce.storage.decoding.orientation import exif_orientation
 from ifsce.storage.decoding.raster import Header, Raster, animated, grey_or_rgb
+
+# Two threads in `catch_warnings` at once could leave its filter in place.
+_FILTERS = Lock()
 
 
 def read_header(data: bytes) -> Header:
     from PIL.AvifImagePlugin import AvifImageFile
 
-    image = AvifImageFile(BytesIO(data))
+    with _FILTERS, warnings.catch_warnings():
+        # Pillow warns about faults in EXIF tags that do not matter here.
+        warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
+        image = AvifImageFile(BytesIO(data))
     if image.n_frames > 1:
         raise animated("AVIF")
     # AVIF turns a picture by boxes of its own, which Pillow restates as EXIF.

@@ -16,6 +16,7 @@ from ifsce.storage.decoding.raster import Header, Pixels, Raster, cut_short, gre
 _END, _SCAN, _RESTART_INTERVAL, _APP1, _APP2 = 0xD9, 0xDA, 0xDD, 0xE1, 0xE2
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL = (0xC0, 0xC1)
+_BLANK_SECTOR = bytes(512)
 
 # Inside a scan, FF is followed only by a stuffed zero or a restart number, so this search skips scans.
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
@@ -56,7 +57,7 @@ def _load(data: bytes, frame: _Segment, bits: int) -> Raster:
 
     segments = list(_segments(data))
     samples = imagecodecs.jpeg8_decode(data)
-    if _lost_restarts(data, frame, segments) or _padded(data, segments[-1].start - 4, samples, bits):
+    if _lost_restarts(data, frame, segments) or _misfits(data, frame, segments, samples):
         raise ImageError("The JPEG file is damaged: part of its picture is missing.")
 
     exif = next(_contents(data, segments, _APP1, b"Exif\0\0"), b"")
@@ -75,19 +76,36 @@ def _contents(data: bytes, segments: list[_Segment], marker: int, prefix: bytes)
             yield data[segment.start + len(prefix) : segment.stop]
 
 
-def _padded(data: bytes, end: int, samples: Pixels, bits: int) -> bool:
-    """Whether the data ran out before the picture did, although an end marker follows.
+def _misfits(data: bytes, frame: _Segment, segments: list[_Segment], samples: Pixels) -> bool:
+    """Whether the last scan is shorter than its picture, or longer because a part was overwritten with zeros.
 
-    Padding makes the last pixel mid-grey, but a picture may end so too. Bytes put before the end marker
-    tell the two apart: the decoder uses them only if it is short of data.
+    Each has a cheap sign that a sound file may show too. A second decoding, with an altered end, settles it.
     """
+    start, end = segments[-2].stop, segments[-1].start - 4
+    if _ends_grey(samples, bits=data[frame.start]):
+        # The decoder uses bytes put before the end marker only if it is short of data.
+        return not _decodes_to(data[:end].rstrip(b"\xff") + bytes(range(1, 255)), samples)
+    if frame.marker in _SEQUENTIAL and data.find(_BLANK_SECTOR, start, end) >= 0:
+        # Zeros that only pad the end are harmless. Others have put the decoder out of step if it
+        # finishes without the last bytes.
+        kept = data[:end].rstrip(b"\0\xff")[:-64]
+        return kept.find(_BLANK_SECTOR, start) >= 0 and _decodes_to(kept, samples)
+    return False
+
+
+def _ends_grey(samples: Pixels, bits: int) -> bool:
+    """Whether the last pixel could be padding."""
+    last = samples[-1, -1:].ravel().tolist()
+    if len(last) == 3 and 1 in (samples.shape[0] % 8, samples.shape[1] % 8):
+        # On the edge of its block, a pixel takes some chroma from the next block, so only luma tells.
+        last = [0.299 * last[0] + 0.587 * last[1] + 0.114 * last[2]]
+    return all(abs(value - 2 ** (bits - 1)) <= 1.5 for value in last)
+
+
+def _decodes_to(unended: bytes, samples: Pixels) -> bool:
     import imagecodecs
 
-    if any(abs(value - 2 ** (bits - 1)) > 1 for value in samples[-1, -1:].ravel().tolist()):
-        return False
-    longer = b"".join((data[:end], bytes(range(1, 255)), b"\xff\xd9"))
-    other = imagecodecs.jpeg8_decode(longer)
-    return not all(map(np.array_equal, samples, other))
+    return all(map(np.array_equal, samples, imagecodecs.jpeg8_decode(unended + b"\xff\xd9")))
 
 
 def _lost_restarts(data: bytes, frame: _Segment, segments: list[_Segment]) -> bool:

@@ -44,6 +44,10 @@ def to_srgb(raster: Raster) -> tuple[Pixels, int]:
     result = samples if in_place else np.empty(shape, samples.dtype)
     for band in _bands(samples):
         converted = convert(color[band])
+        if converted.shape[2] == shape[2]:
+            result[band] = converted
+            continue
+        # One channel at a time gives NumPy a long inner loop.
         for channel in range(3):
             result[band, :, channel] = converted[..., channel % converted.shape[2]]
     if alpha is not None:
@@ -72,8 +76,8 @@ def _converter(raster: Raster, profile: bytes | None, top: int, full: int) -> Ca
 
 
 def _white(color: Pixels, alpha: Pixels | None) -> int:
-    """White in a 16-bit file, whose data may have fewer bits. Hidden colours have no say."""
-    largest = color.max() if alpha is None else color.max(where=alpha[..., None] > 0, initial=0)
+    """White in a 16-bit file, whose data may have fewer bits. Pixels under half alpha are left out."""
+    largest = color.max() if alpha is None else color.max(where=alpha[..., None] >= 2**15, initial=0)
     return int(next(2**bits - 1 for bits in _USUAL_BITS if largest < 2**bits))
 
 
