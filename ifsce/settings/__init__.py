@@ -7,7 +7,7 @@ hands a stage the settings that it needs, and those make the stage's key.
 import difflib
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -53,7 +53,11 @@ class Settings:
         20.0, number(0, 442), "NUMBER", "the RGB distance within which a colour is ignored", advanced=True
     )
     bit_depth: int | None = setting(
-        None, auto_or(whole(8, 16)), "N|auto", "the bits that 16-bit images use (default: auto)", advanced=True
+        None,
+        auto_or(whole(8, 16)),
+        "N|auto",
+        "the bits that 16-bit images use (default: auto)",
+        advanced=True,
     )
     max_k: int = setting(8, whole(2, 32), "N", "the most classes that automatic k may find", advanced=True)
     fuzzifiers: tuple[float, ...] = setting(
@@ -93,10 +97,10 @@ class Settings:
     def as_dict(self) -> dict[str, Any]:
         """The settings as users would write them; `of` reads this back."""
         automatic = {declared.name for declared in fields(self) if "auto" in declared.metadata["form"]}
-        return {
-            name: "auto" if value is None and name in automatic else value
-            for name, value in asdict(self).items()
+        plain = {
+            name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()
         }
+        return plain | {name: "auto" for name in automatic if plain[name] is None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,9 +108,13 @@ class RunSettings(Settings):
     """Those, and what a run over files needs besides."""
 
     workers: int | None = setting(
-        None, auto_or(whole(1, 1024)), "N|auto", "local worker processes (default: auto, one per core)"
+        None,
+        auto_or(whole(0, 1024)),
+        "N|auto",
+        "local worker processes; 0 works in this process (default: auto, up to one per core)",
     )
     track: bool = setting(False, values.switch, "", "record the run on a Prefect server")
+    quiet: bool = setting(False, values.switch, "", "show no progress")
     batch_size: int = setting(64, whole(1, 4096), "N", "the most images in one checkpoint", advanced=True)
     max_pixels: int = setting(
         300_000_000, whole(1, 2**31 - 1), "N", "refuse images with more pixels than this", advanced=True

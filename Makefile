@@ -1,0 +1,35 @@
+# Every target sets up what it needs in .venv, at the versions in requirements.lock.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo check lint test lock
+
+demo: .venv/ready
+	$(BIN)/python examples/photographs.py demo/photographs
+	$(BIN)/ifsce run demo/photographs --out demo/results -k 4
+
+check: lint test
+
+lint: .venv/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: .venv/ready
+	$(BIN)/python -c "from ifsce.pipeline.kernels import ensure_compiled; ensure_compiled()"
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+# Run this after changing the dependencies in pyproject.toml.
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv==0.14.0
+
+.venv/ready: $(BIN)/uv requirements.lock pyproject.toml
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+		--requirements requirements.lock --build-constraints requirements.lock --editable .
+	touch $@

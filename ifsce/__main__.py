@@ -1,0 +1,5 @@
+import sys
+
+from ifsce.cli.main import main
+
+sys.exit(main())

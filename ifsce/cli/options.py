@@ -1,0 +1,27 @@
+"""Flags, made from the declarations of the settings."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from ifsce.settings import RunSettings
+
+
+def declare_settings(parser: argparse.ArgumentParser) -> None:
+    usual, advanced = parser.add_argument_group("settings"), parser.add_argument_group("advanced settings")
+    for setting in fields(RunSettings):
+        form, summary = setting.metadata["form"], setting.metadata["summary"]
+        if form and setting.default is not None:
+            values = setting.default if isinstance(setting.default, tuple) else [setting.default]
+            shown = (f"{value:g}" if isinstance(value, float) else str(value) for value in values)
+            summary += f" (default: {','.join(shown)})"
+        flag = f"-{setting.name}" if len(setting.name) == 1 else f"--{setting.name.replace('_', '-')}"
+        kind: dict[str, Any] = {"metavar": form} if form else {"action": "store_true"}
+        group = advanced if setting.metadata["advanced"] else usual
+        group.add_argument(flag, default=argparse.SUPPRESS, help=summary, **kind)
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Only those that the user typed."""
+    names = {setting.name for setting in fields(RunSettings)}
+    return {name: value for name, value in vars(arguments).items() if name in names}

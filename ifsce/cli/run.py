@@ -1,0 +1,45 @@
+"""Segment images. The same command again resumes, or takes in new and changed files."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+import ifsce
+from ifsce.cli import text
+from ifsce.cli.options import declare_settings, given_settings
+
+if TYPE_CHECKING:
+    from ifsce.flows.stored import Run
+
+_FAILURES_SHOWN = 10
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s INPUT... --out OUT [settings]"
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="a file, folder, glob or text file of paths"
+    )
+    parser.add_argument("--out", required=True, help="the folder for masks, tables and checkpoints")
+    declare_settings(parser)
+
+
+def call(arguments: argparse.Namespace) -> int:
+    run = ifsce.run(arguments.inputs, arguments.out, **given_settings(arguments))
+    print("\n".join(_closing_summary(run)))
+    return 1 if run.failures else 0
+
+
+def _closing_summary(run: "Run") -> list[str]:
+    summary, failures = run.summary, text.failure_lines(run.failures)
+    images = text.count(sum(summary["images"].values()), "image")
+    *_, last = summary["stages"].values()
+    lines = [
+        f"{images} in {summary['timings']['total']:.1f} s: {text.tally(summary['images'])} "
+        f"({last['computed']:,} segmented, {last['reused']:,} reused)."
+    ]
+    if summary["passed_over"]:
+        lines.append(f"Passed over, as not images: {text.count(summary['passed_over'], 'file')}.")
+    if failures:
+        lines += ["Failed:", *failures[:_FAILURES_SHOWN]]
+    if len(failures) > _FAILURES_SHOWN:
+        lines.append(f"  and {len(failures) - _FAILURES_SHOWN:,} more; `ifsce status` lists them all.")
+    return [*lines, f"Results are in {text.printable(run.out)}: masks/, areas.csv and images.csv."]

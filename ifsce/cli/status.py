@@ -1,0 +1,30 @@
+"""Show a run's progress and failures, while it runs or afterwards."""
+
+import argparse
+
+from ifsce.cli import text
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("out", metavar="OUT", help="the run's output folder")
+
+
+def call(arguments: argparse.Namespace) -> int:
+    from ifsce.storage.heartbeat import Heartbeat, is_running
+    from ifsce.storage.locations import open_folder
+    from ifsce.storage.store import Store
+
+    store = Store.open(open_folder(arguments.out))
+    running = is_running(store)
+    beat = Heartbeat.load(store) or Heartbeat(started="at an unknown time")
+    finished = beat.step == "finished"
+    state = "Running" if running else "Finished" if finished else "Stopped before the end"
+    print(f"{state}; started {beat.started}.")
+    print(
+        f"{sum(beat.images.values()):,} of {text.count(beat.total, 'image')} done: {text.tally(beat.images)}."
+    )
+    if beat.failures:
+        print("Failed:", *text.failure_lines(beat.failures), sep="\n")
+    if not (running or finished):
+        print("Repeat the `ifsce run` command to resume.")
+    return 1 if beat.failures or not (running or finished) else 0

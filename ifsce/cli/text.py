@@ -1,0 +1,23 @@
+"""Wording that the commands share."""
+
+import sys
+from collections.abc import Mapping
+
+
+def printable(text: str) -> str:
+    """Escape what a terminal would obey, or could not show, in a user's file names."""
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(images: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {status}" for status, number in images.items() if number or status == "ok")
+
+
+def failure_lines(failures: Mapping[str, str]) -> list[str]:
+    return [printable(f"  {path}: {reason}") for path, reason in sorted(failures.items())]

@@ -1,0 +1,80 @@
+"""The embedded Dask cluster: a scheduler in this process, and one-thread workers beside it, on loopback."""
+
+import logging
+import os
+from contextlib import ExitStack
+from typing import Self
+
+from ifsce.errors import IfsceError
+from ifsce.flows import lifeline
+
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
+_DASK_SETTINGS = {
+    "distributed.scheduler.allowed-failures": 0,  # the pool retries, and finds the image to blame
+    "distributed.worker.profile.enabled": False,
+}
+
+
+def cores() -> int:
+    """Those that this process may use, which under a job scheduler are fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class EmbeddedCluster:
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._workers: list[lifeline.Child] = []
+        self._exit = ExitStack()
+        self._false_starts = 0
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.callback(self._end_workers)
+            # The workers load their libraries while this process loads Dask.
+            self._workers = [self._spawn() for _ in range(self._size)]
+            import dask.config
+            from distributed import Client, LocalCluster
+
+            stack.enter_context(dask.config.set(_DASK_SETTINGS))
+            self._scheduler = LocalCluster(
+                n_workers=0,
+                host="127.0.0.1",
+                protocol="tcp",
+                dashboard_address="127.0.0.1:0",  # by default, Dask's web routes bind every interface
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(self._scheduler)
+            self.client = stack.enter_context(Client(self._scheduler, set_as_default=False))
+            stack.callback(self._end_workers)  # first, so that closing waits for no task
+            for worker in self._workers:
+                lifeline.tell(worker, self._scheduler.scheduler_address)
+            self._exit = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exit.close()
+
+    def _spawn(self) -> lifeline.Child:
+        return lifeline.spawn("ifsce.flows.worker", env=_ONE_THREAD)
+
+    def _end_workers(self) -> None:
+        while self._workers:
+            lifeline.end(self._workers.pop())
+
+    def tend(self, size: int, answered: bool) -> None:
+        """Keep at least `size` workers alive. `answered` says that a task has ended since the last call."""
+        self._size = max(self._size, size)
+        if answered:
+            self._false_starts = 0
+        for worker in [worker for worker in self._workers if worker.poll() is not None]:
+            self._workers.remove(worker)
+            lifeline.end(worker)
+            self._false_starts += 1
+            if self._false_starts > 3 * self._size + 3:
+                raise IfsceError(f"The workers exit as soon as they start, with status {worker.returncode}.")
+        while len(self._workers) < self._size:
+            self._workers.append(self._spawn())
+            lifeline.tell(self._workers[-1], self._scheduler.scheduler_address)

@@ -1,0 +1,186 @@
+"""The steps of a run, written once. Prefect records them as tasks, or they are simply called."""
+
+import json
+import platform
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import ifsce
+from ifsce.flows import plan
+from ifsce.flows.batch import Batch, Done
+from ifsce.flows.checkpoints import shelves
+from ifsce.flows.pool import Pool, Work
+from ifsce.flows.progress import Progress
+from ifsce.flows.survey import Survey
+from ifsce.flows.sweep import sweep
+from ifsce.pipeline.kernels import ensure_compiled
+from ifsce.pipeline.methods import method_for
+from ifsce.settings import RunSettings
+from ifsce.storage import outputs
+from ifsce.storage.catalog import Catalog, Item, Outcome
+from ifsce.storage.discovery import discover
+from ifsce.storage.heartbeat import Heartbeat, exclusive
+from ifsce.storage.locations import Location, open_folder
+from ifsce.storage.masks import mask_path
+from ifsce.storage.store import Store
+from ifsce.storage.tables import tables
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Step = Callable[[], None]
+
+_LIBRARIES = ("numpy", "numba", "pymetis", "pillow", "imagecodecs", "zarr", "distributed", "prefect")
+_SURVEY_FILES, _SURVEY_BYTES = 500, 128_000_000  # in one job
+_BEAT_SECONDS = 1.0
+
+
+def _crashed(item: Item) -> Item:
+    reason = "The image crashes its worker, even alone; it may need more memory than the machine has."
+    return replace(item, outcome=Outcome("failed", reason))
+
+
+class Driver:
+    """One run. Making it checks the call and lists the inputs, and writes nothing."""
+
+    def __init__(
+        self, inputs: Sequence[Location], out: Location, settings: RunSettings, client: "Client | None" = None
+    ) -> None:
+        self._began = time.monotonic()
+        self.inputs, self.settings, self.out = inputs, settings, open_folder(out)
+        self.store = Store(self.out)
+        self.progress = Progress(settings.quiet)
+        self.heartbeat = Heartbeat(datetime.now(UTC).isoformat(timespec="seconds"))
+        self.summary: dict[str, Any] = {}
+        self._shelves = shelves(method_for(settings))
+        self._resources = ExitStack()
+        self._pool = Pool(settings.workers, client, self._resources)
+        self._computed: Counter[str] = Counter()
+        self._last_beat = 0.0
+        outputs.check_usable(self.out, self.store)
+        self._listing = discover(inputs, self.out.location)
+        self._timings = {"discover": time.monotonic() - self._began}
+
+    def execute(self, as_task: Callable[[Step], Step] = lambda step: step) -> None:
+        with self._resources:
+            self.store.create()
+            self._resources.enter_context(exclusive(self.store, self._wait))
+            for step in (self.discover, self.plan, self.segment, self.publish):
+                self._beat(step.__name__)
+                start = time.monotonic()
+                as_task(step)()
+                self._timings[step.__name__] = self._timings.get(step.__name__, 0) + time.monotonic() - start
+            self._beat("finished")
+
+    def _wait(self) -> None:
+        self.progress.say(f"Another run is using {self.out.location}; waiting for it to end.")
+
+    def discover(self) -> None:
+        """Give each file its id. Only new and changed files are read."""
+        listing, limit = self._listing, self.settings.max_pixels
+        self._old = Catalog.load(self.store)
+        known = {item.path: item for item in self._old.items if self._old.root == listing.root.location}
+        self._items: dict[str, Item] = {}
+        unknown, shares = [], []
+        for entry in listing.entries:
+            item = self._items[entry.path] = Item(entry.path, entry.stamp if entry.settled else "")
+            before = known.get(entry.path)
+            if entry.problem:
+                item.fail(entry.problem)
+            elif before and before.id and before.stamp == entry.stamp and before.pixels <= limit:
+                item.id, item.pixels = before.id, before.pixels
+            else:
+                unknown.append(item)
+                shares.append(min(1, max(1 / _SURVEY_FILES, entry.size / _SURVEY_BYTES)))
+        self.heartbeat.total = len(self._items)
+        work = Work[Item, list[Item]]("survey", partial(Survey, listing.root, limit), lambda i: [_crashed(i)])
+        pieces = list(plan.cut(unknown, shares))
+        with self.progress.bar("Reading", len(self._items), len(self._items) - len(unknown)) as advance:
+            for surveyed in self._pool.map(work, pieces, slight=len(pieces) == 1):
+                self._items.update((item.path, item) for item in surveyed)
+                advance(len(surveyed))
+
+    def plan(self) -> None:
+        """Find what is done already, and clear away what no longer holds."""
+        self._index = plan.StoreIndex(self.store, self._shelves.values())
+        catalog = self.catalog()
+        sweep(self.out, self._old, catalog, self._index, self._pool)
+        self._todo = [item for item in catalog.items if item.outcome is None]
+        if catalog != self._old:
+            catalog.save(self.store)
+        del self._old
+        self._count(item for item in catalog.items if item.outcome)
+
+    def segment(self) -> None:
+        """Fan the batches out. Each worker commits its own checkpoints and paints its own masks."""
+        if not self._todo:
+            return
+        ensure_compiled()  # once, here, and not in every worker
+        root, index = self._listing.root, self._index
+        work = Work[Item, Done](
+            "segment",
+            lambda items: Batch(root, self.out, self.settings, index.batches(items), items),
+            lambda item: Done([_crashed(item)], Counter()),
+        )
+        pieces = list(plan.batches(self._todo, index, self.settings.batch_size, self._pool.size))
+        with self.progress.bar("Segmenting", len(self._items), len(self._items) - len(self._todo)) as advance:
+            for done in self._pool.map(work, pieces, slight=len(self._todo) == 1):
+                self._items.update((item.path, item) for item in done.items)
+                self._computed += done.computed
+                self._count(done.items)
+                advance(len(done.items))
+
+    def publish(self) -> None:
+        """Write the catalog, the tables and, last, `run.json`."""
+        catalog = self.catalog()
+        if self._todo:
+            failed = [mask_path(path) for path in self.heartbeat.failures if self._items[path].id]
+            outputs.remove_masks(self.out, [path for path in failed if self.out.entry(path)])
+            catalog.save(self.store)
+        documents = tables(catalog.items)
+        self.summary = self._summarise()
+        documents[outputs.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
+        outputs.write_documents(self.out, documents)
+
+    def catalog(self) -> Catalog:
+        items = list(self._items.values())
+        return Catalog(self.settings.as_dict(), self._listing.root.location, self._shelves, items)
+
+    def _count(self, items: Iterable[Item]) -> None:
+        for item in items:
+            assert item.outcome
+            self.heartbeat.images[item.outcome.status] += 1
+            if not item.has_result:
+                self.heartbeat.failures[item.path] = item.outcome.reason
+        if time.monotonic() - self._last_beat > _BEAT_SECONDS:
+            self._beat(self.heartbeat.step)
+
+    def _beat(self, step: str) -> None:
+        self.heartbeat.step, self._last_beat = step, time.monotonic()
+        self.heartbeat.save(self.store)
+
+    def _summarise(self) -> dict[str, Any]:
+        images = self.heartbeat.images
+        results = images["ok"] + images["empty"]
+        timings = self._timings | {"total": time.monotonic() - self._began}
+        return {
+            "started": self.heartbeat.started,
+            "input": self._listing.root.location,
+            "settings": self.settings.as_dict(),
+            "versions": {"ifsce": ifsce.__version__, "python": platform.python_version()}
+            | {name: version(name) for name in _LIBRARIES},
+            "timings": {step: round(seconds, 3) for step, seconds in timings.items()},
+            "images": images,
+            "passed_over": self._listing.passed_over,
+            "stages": {
+                name: {"computed": self._computed[name], "reused": results - self._computed[name]}
+                for name in self._shelves
+            },
+        }

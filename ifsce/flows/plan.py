@@ -1,0 +1,69 @@
+"""What is left to do, and how it is cut into jobs."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from ifsce.storage.catalog import Item
+from ifsce.storage.store import Store
+
+T = TypeVar("T")
+
+# A batch's pixel maps stay in memory until its commit, so its pixels bound a worker's memory.
+BATCH_PIXELS = 32_000_000
+# A commit costs about the same for one image as for many. So work is spread over more workers only while each
+# batch keeps this share of a full one.
+_SMALLEST_SHARE = 1 / 3
+
+
+class StoreIndex:
+    """Which committed batches hold each image."""
+
+    def __init__(self, store: Store, shelves: Iterable[str]) -> None:
+        self._batches: dict[str, dict[str, tuple[str, ...]]] = {shelf: {} for shelf in shelves}
+        for shelf, held in self._batches.items():
+            for commit in store.commits(shelf):
+                alone = (commit.batch,)
+                for row in commit.rows:
+                    held[row.image] = held[row.image] + alone if row.image in held else alone
+
+    def is_complete(self, image: str) -> bool:
+        return all(image in held for held in self._batches.values())
+
+    def holders(self, image: str) -> list[tuple[str, ...]]:
+        return [held.get(image, ()) for held in self._batches.values()]
+
+    def batches(self, items: Sequence[Item]) -> dict[str, list[str]]:
+        return {
+            shelf: sorted({batch for item in items for batch in held.get(item.id, ())})
+            for shelf, held in self._batches.items()
+        }
+
+
+def cut(things: Sequence[T], shares: Sequence[float], workers: int = 1) -> Iterator[list[T]]:
+    """Runs of things whose shares add up to at most 1, as even as may be. A larger thing goes alone."""
+    left = sum(shares)
+    count = math.ceil(left - 1e-9)
+    count = max(count, min(math.ceil(count / workers) * workers, int(left / _SMALLEST_SHARE)))
+    piece: list[T] = []
+    load = 0.0
+    for thing, share in zip(things, shares, strict=True):
+        if piece and (load + share > 1 + 1e-9 or load + share / 2 > left / max(count, 1)):
+            yield piece
+            left, count, piece, load = left - load, count - 1, [], 0.0
+        piece.append(thing)
+        load += share
+    if piece:
+        yield piece
+
+
+def batches(items: Sequence[Item], index: StoreIndex, batch_size: int, workers: int) -> Iterator[list[Item]]:
+    """Images that were committed together stay together, so a job opens few commits. So do copies."""
+    copies: dict[str, list[Item]] = defaultdict(list)
+    for item in sorted(items, key=lambda item: index.holders(item.id)):
+        copies[item.id].append(item)
+    groups = list(copies.values())
+    shares = [min(1, max(len(group) / batch_size, group[0].pixels / BATCH_PIXELS)) for group in groups]
+    for piece in cut(groups, shares, workers):
+        yield [item for group in piece for item in group]

@@ -1,0 +1,43 @@
+"""Bringing `masks/` in line with a new catalog, before anything is painted."""
+
+from functools import partial
+
+from ifsce.flows.plan import StoreIndex, cut
+from ifsce.flows.pool import Pool, Work
+from ifsce.storage import masks, outputs
+from ifsce.storage.catalog import Catalog
+from ifsce.storage.disk import PARTIAL
+from ifsce.storage.folders import Folder
+
+_PER_JOB = 2000
+
+
+def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool) -> None:
+    """Carry over the outcomes that still hold, and remove every mask of ours that this run would not paint.
+
+    So the masks in OUT never come from two settings, wherever a run is stopped.
+    """
+    present = {entry.path: entry.stamp for entry in out.walk(masks.FOLDER)}
+    claimed = {item.path: item for item in old.items if item.id}
+    same_method = old.shelves == new.shelves
+    for item in new.items:
+        if not item.id or (stamp := present.get(path := masks.mask_path(item.path))) is None:
+            continue
+        if (before := claimed.get(item.path)) is None:
+            if not masks.is_untouched(out.read(path)):
+                raise outputs.in_the_way(out, path)
+            claimed[item.path] = item  # ours, but from a run of which there is no record
+        elif same_method and before.id == item.id:
+            del claimed[item.path]
+            if before.outcome and before.outcome.mask_stamp == stamp and index.is_complete(item.id):
+                item.outcome = before.outcome
+
+    if not same_method:
+        outputs.remove_documents(out, outputs.DOCUMENTS)
+    out.remove(path for path in present if path.endswith(PARTIAL))
+    stale = [path for path in map(masks.mask_path, claimed) if path in present]
+    work = Work[str, None](
+        "sweep", lambda paths: partial(outputs.remove_masks, out, paths), lambda path: out.remove([path])
+    )
+    pieces = list(cut(stale, [1 / _PER_JOB] * len(stale)))
+    list(pool.map(work, pieces, slight=len(pieces) == 1))

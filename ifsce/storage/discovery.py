@@ -1,0 +1,125 @@
+"""Finding the images that a run's inputs name: files, folders, globs and lists of paths."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from typing import NamedTuple
+
+from ifsce.errors import UsageError
+from ifsce.storage import outputs, path_lists, store
+from ifsce.storage.folders import Entry, Folder
+from ifsce.storage.images import IMAGE_SUFFIXES
+from ifsce.storage.locations import Location, absolute, exists, is_within, open_folder, resolved, split
+
+# Where other programs keep their own copies and previews of images.
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+@dataclass
+class Listing:
+    root: Folder  # the deepest folder that holds every input
+    entries: list[Entry] = field(default_factory=list)  # sorted by path
+    passed_over: int = 0  # files that are not images, and hidden folders
+
+
+class _Source(NamedTuple):
+    folder: str
+    name: str = ""  # one file in that folder
+    pattern: tuple[str, ...] = ()  # or a glob below it, by level
+
+
+def discover(inputs: Sequence[Location], out: str, references: Sequence[str] = ()) -> Listing:
+    """List the images. Nothing that ifsce writes is taken, nor the folders of references."""
+    sources = [source for given in inputs for source in _sources(given)]
+    named = ", ".join(map(str, inputs[:3])) + (", ..." if len(inputs) > 3 else "")
+    if not sources:
+        raise UsageError(f"There are no images in {named}." if inputs else "Name at least one input.")
+    levels = zip(*{tuple(source.folder.rstrip("/").split("/")) for source in sources}, strict=False)
+    shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
+    if not shared or (len(shared) < 3 and "://" in sources[0].folder):
+        raise UsageError("The inputs are on different drives or buckets; give each a run of its own.")
+    listing = Listing(open_folder("/".join(shared) + "/"))
+    search = _Search(listing, out, references)
+    found = {entry.path: entry for source in dict.fromkeys(sources) for entry in search.entries(source)}
+    if not found:
+        raise UsageError(f"There are no images in {named}; check the path.")
+    listing.entries = [found[path] for path in sorted(found)]
+    return listing
+
+
+def _sources(given: Location) -> Iterator[_Source]:
+    location = absolute(given)
+    if exists(location):
+        is_list = location.lower().endswith(path_lists.SUFFIXES) and not open_folder(location).is_folder("")
+        for named in path_lists.read_path_list(location) if is_list else [location]:
+            folder, name = split(named)
+            yield _Source(named) if folder.is_folder(name) else _Source(folder.location, name)
+        return
+    # Brackets are common in real names, so only the part that does not exist is a pattern.
+    base, pattern = location, list[str]()
+    while not exists(base) and (parts := split(base))[1]:
+        base, pattern = parts[0].location, [parts[1], *pattern]
+    if not pattern or not re.search(r"[*?[]", pattern[0]):
+        raise UsageError(f"{given} does not exist; check the path.")
+    yield _Source(base, pattern=tuple(pattern))
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str], *, partly: bool = False) -> bool:
+    """Whether a path is, or lies below, a match; with `partly`, whether a match could lie below it."""
+    if not parts or not pattern:
+        return not pattern or partly
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:], partly=partly) or _matches(parts[1:], pattern, partly=partly)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:], partly=partly)
+
+
+class _Search:
+    def __init__(self, listing: Listing, out: str, references: Sequence[str]) -> None:
+        self.listing = listing
+        self.root = listing.root
+        self.out = resolved(out)
+        self.written = [resolved(f"{out}/{name}") for name in outputs.FOLDERS]
+        self.closed = {self.out, *self.written, *map(resolved, references)}
+
+    def entries(self, source: _Source) -> Iterator[Entry]:
+        real = resolved(source.folder)
+        if any(is_within(real, folder) for folder in self.written):
+            if source.name:  # a shell's glob has reached into OUT
+                return
+            raise UsageError(f"{source.folder} is part of the output; choose another output folder.")
+        base = source.folder.removeprefix(self.root.location).strip("/")
+        if source.name:
+            if entry := self.root.entry(posixpath.join(base, source.name)):
+                yield from self._images([entry], named=True)
+            return
+
+        def matches(path: str, partly: bool = False) -> bool:
+            below = path.removeprefix(base).lstrip("/")
+            return not source.pattern or _matches(below.split("/"), source.pattern, partly=partly)
+
+        entries = self.root.walk(base, lambda path: matches(path, partly=True) and self._enters(path))
+        yield from self._images([entry for entry in entries if matches(entry.path)])
+
+    def _enters(self, path: str) -> bool:
+        parent, name = posixpath.split(path)
+        if resolved(self.root.locate(path)) in self.closed:
+            return False
+        if name in outputs.FOLDERS and self.root.entry(posixpath.join(parent, store.NAME, "zarr.json")):
+            return False  # the output of another run
+        if name.startswith(".") or name in _SYSTEM_FOLDERS:
+            self.listing.passed_over += 1
+            return False
+        return True
+
+    def _images(self, entries: Sequence[Entry], named: bool = False) -> Iterator[Entry]:
+        for entry in entries:
+            name = entry.path.rpartition("/")[2]
+            suffix = posixpath.splitext(name)[1].lower()
+            is_image = (suffix in IMAGE_SUFFIXES or (named and not suffix)) and not name.startswith("._")
+            if is_image or (entry.problem and self.root.is_folder(entry.path)):
+                yield entry
+            else:
+                self.listing.passed_over += 1

@@ -1,0 +1,100 @@
+"""The files in OUT that users see, changed so that nothing of theirs is lost.
+
+A file of somebody else's in the way stops a run before it starts. A file of ours that somebody has edited is
+moved to `replaced/` before it is rewritten or removed.
+"""
+
+import json
+import posixpath
+from collections.abc import Iterable, Mapping
+
+from ifsce.errors import StoreError, UsageError
+from ifsce.storage import masks, store
+from ifsce.storage.folders import Folder
+from ifsce.storage.sealed import digest, seal, unseal
+
+SUMMARY = "run.json"
+DOCUMENTS = ("images.csv", "areas.csv", SUMMARY)
+REPLACED = "replaced"
+FOLDERS = (masks.FOLDER, store.NAME, REPLACED, "report")
+
+_LEDGER = f"{store.NAME}/runs/documents.json"
+
+
+def in_the_way(out: Folder, path: str) -> UsageError:
+    return UsageError(
+        f"{out.locate(path)} was not written by ifsce and is in the way; "
+        "move it, or choose another output folder."
+    )
+
+
+def check_usable(out: Folder, checkpoints: store.Store) -> None:
+    """Refuse an OUT where a run would write over somebody else's files."""
+    for folder in (out, out / masks.FOLDER, checkpoints.folder):
+        if folder.entry("") is not None:
+            raise UsageError(f"{folder.location} is not a folder; choose another output folder.")
+    if checkpoints.exists():
+        return
+    try:
+        if "ifsce" in json.loads(out.read(SUMMARY))["versions"]:
+            return
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    for name in DOCUMENTS:
+        if out.entry(name) or out.is_folder(name):
+            raise in_the_way(out, name)
+
+
+def _set_aside(out: Folder, path: str, data: bytes) -> None:
+    if data:  # a power cut can leave an empty file
+        stem, suffix = posixpath.splitext(path)
+        out.replace(f"{REPLACED}/{stem}.{digest(data)[:8]}{suffix}", data)
+
+
+def write_mask(out: Folder, path: str, mask: bytes) -> str:
+    """Return the mask's stamp. It is not synced: the next run sees a lost one, and paints it again."""
+    present = out.read_if_present(path)
+    if present == mask and (entry := out.entry(path)):
+        return entry.stamp
+    if present is not None and not masks.is_untouched(present):
+        _set_aside(out, path, present)
+    return out.replace(path, mask, durable=False)
+
+
+def remove_masks(out: Folder, paths: list[str]) -> None:
+    for path in paths:
+        if (present := out.read_if_present(path)) is not None and not masks.is_untouched(present):
+            _set_aside(out, path, present)
+    out.remove(paths)
+
+
+def _ledger(out: Folder) -> dict[str, list[str]]:
+    """The hashes that each document may have if ifsce wrote it."""
+    try:
+        return dict(unseal(out.read(_LEDGER), _LEDGER))
+    except (FileNotFoundError, StoreError):
+        return {}
+
+
+def _safeguard(out: Folder, ledger: Mapping[str, list[str]], path: str) -> str:
+    """Set a document aside if it has been edited, and return its hash."""
+    present = out.read_if_present(path) or b""
+    if (found := digest(present)) not in ledger.get(path, ()):
+        _set_aside(out, path, present)
+    return found
+
+
+def write_documents(out: Folder, documents: Mapping[str, bytes]) -> None:
+    ledger = _ledger(out)
+    hashes = {path: [_safeguard(out, ledger, path), digest(data)] for path, data in documents.items()}
+    out.replace(_LEDGER, seal(ledger | hashes))
+    for path, (old, new) in hashes.items():
+        if old != new:
+            out.replace(path, documents[path])
+
+
+def remove_documents(out: Folder, paths: Iterable[str]) -> None:
+    ledger = _ledger(out)
+    for path in paths:
+        _safeguard(out, ledger, path)
+        out.remove([path])

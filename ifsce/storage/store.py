@@ -1,0 +1,156 @@
+"""The checkpoint store and its commit protocol.
+
+    <stage>/<key>/data/<batch>-<attempt>/    a zarr group, never changed once written
+    <stage>/<key>/done/<batch>.json          the commit, created last, and by one writer only
+
+Writing a marker last is not enough if two writers share the data's path: one could commit while the other,
+about to be killed, rewrites the data. So each attempt has a path of its own, and the marker names the winner.
+"""
+
+import json
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from ifsce.errors import StoreError, UsageError
+from ifsce.storage.folders import Folder
+from ifsce.storage.sealed import digest, seal, unseal
+
+if TYPE_CHECKING:
+    from ifsce.storage.groups import Arrays
+
+FORMAT = 1
+NAME = "store.zarr"
+
+
+class Row(NamedTuple):
+    """What a commit says of one image's record."""
+
+    image: str  # the id of the image's content
+    basis: str  # the hash of that id and of the parent records from which this one was computed
+    digest: str  # the hash of the record itself
+
+
+@dataclass(frozen=True)
+class Commit:
+    shelf: str  # <stage>/<key>
+    batch: str
+    attempt: str
+    rows: list[Row]
+    files: dict[str, tuple[int, str]]  # size and hash, by name
+
+    @property
+    def group(self) -> str:
+        return f"{self.shelf}/data/{self.batch}-{self.attempt}"
+
+
+def marker_path(shelf: str, batch: str) -> str:
+    return f"{shelf}/done/{batch}.json"
+
+
+class Store:
+    def __init__(self, out: Folder) -> None:
+        self.folder = out / NAME
+
+    @classmethod
+    def open(cls, out: Folder) -> "Store":
+        """The store of an earlier run."""
+        if not out.is_folder("") or not (store := cls(out)).exists():
+            raise UsageError(f"There is no run in {out.location}; give the folder that was passed as --out.")
+        return store
+
+    def exists(self) -> bool:
+        """Whether ifsce has made a store here. One that this release cannot use is refused."""
+        if (root := self.folder.read_if_present("zarr.json")) is None:
+            return False
+        try:
+            found = int(json.loads(root)["attributes"]["ifsce_format"])
+        except (ValueError, KeyError, TypeError):
+            raise UsageError(
+                f"{self.folder.locate('zarr.json')} is not ifsce's, or is damaged; "
+                "remove it if it is ifsce's, or choose another output folder."
+            ) from None
+        if found > FORMAT:
+            raise UsageError(
+                f"{self.folder.location} has format {found}, and this release reads up to {FORMAT}; "
+                "upgrade ifsce."
+            )
+        return True
+
+    def create(self) -> None:
+        root = {"zarr_format": 3, "node_type": "group", "attributes": {"ifsce_format": FORMAT}}
+        self.folder.create("zarr.json", json.dumps(root).encode())
+
+    def batches(self, shelf: str) -> list[str]:
+        names = (entry.path.rpartition("/")[2] for entry in self.folder.walk(f"{shelf}/done"))
+        return sorted(name[:-5] for name in names if name.endswith(".json") and not name.startswith("."))
+
+    def marker(self, shelf: str, batch: str) -> Commit | None:
+        """The commit of a batch, if it has one that can be trusted."""
+        path = marker_path(shelf, batch)
+        try:
+            content = unseal(self.folder.read(path), path)
+        except (FileNotFoundError, StoreError):
+            return None
+        rows = [Row(*row) for row in content["rows"]]
+        files = {name: (size, found) for name, (size, found) in content["files"].items()}
+        return Commit(shelf, batch, content["attempt"], rows, files)
+
+    def commits(self, shelf: str) -> Iterator[Commit]:
+        return filter(None, (self.marker(shelf, batch) for batch in self.batches(shelf)))
+
+    def commit(self, shelf: str, rows: Sequence[Row], records: Sequence["Arrays"]) -> Commit:
+        """Store a batch. If another writer was first, the commit returned is that writer's."""
+        from ifsce.storage.groups import pack
+
+        files = pack([row.image for row in rows], records)
+        ours = Commit(
+            shelf,
+            batch=digest(*sorted(row.basis.encode() for row in rows))[:16],
+            attempt=secrets.token_hex(4),
+            rows=list(rows),
+            files={name: (len(data), digest(data)) for name, data in files.items()},
+        )
+        self.folder.fill(ours.group, files)
+        path = marker_path(shelf, ours.batch)
+        if self.folder.create(path, seal(ours)):
+            return ours
+        # The marker may be our own, from a write that was retried, so read it before removing anything.
+        winner = self.marker(shelf, ours.batch)
+        if winner is None or not self.is_whole(winner):
+            self.folder.replace(path, seal(ours))
+            return ours
+        if winner.attempt != ours.attempt:
+            self.folder.remove(f"{ours.group}/{name}" for name in files)
+        return winner
+
+    def load(self, commit: Commit) -> list["Arrays"]:
+        """The records of a commit, one per row."""
+        from ifsce.storage.groups import unpack
+
+        return unpack(self._checked_files(commit))
+
+    def is_whole(self, commit: Commit) -> bool:
+        try:
+            self._checked_files(commit)
+        except StoreError:
+            return False
+        return True
+
+    def _checked_files(self, commit: Commit) -> dict[str, bytes]:
+        # zarr would read a missing chunk as zeros, and miss a flipped bit.
+        files = {}
+        for name, expected in commit.files.items():
+            path = f"{commit.group}/{name}"
+            data = self.folder.read_if_present(path)
+            if data is None or (len(data), digest(data)) != expected:
+                fault = "missing" if data is None else "damaged"
+                raise StoreError(f"The checkpoint file {self.folder.locate(path)} is {fault}.")
+            files[name] = data
+        return files
+
+    def revoke(self, commit: Commit) -> None:
+        """Withdraw a damaged commit, so that its images are computed again."""
+        if self.marker(commit.shelf, commit.batch) == commit:
+            self.folder.remove([marker_path(commit.shelf, commit.batch)])

@@ -1,0 +1,69 @@
+"""Kill a run at its first write, then its second, and so on, and resume it each time.
+
+It is a program of its own because it forks, which spares each run the imports, and which pytest's threads
+would make unsafe. Arguments: a scratch folder, and "fresh" or "changed". It prints the number of kills.
+"""
+
+import itertools
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import ifsce
+from tests.scenes import collection, committed, computed, published, save, scene
+
+CHANGES = {"os.rename", "os.link", "os.remove", "os.mkdir", "os.rmdir"}
+
+
+def run(photos, out, k=3):
+    ifsce.run(photos, out, k=k, method="ifsce-paper", workers=0, batch_size=2, quiet=True)
+
+
+def killed_at(write, photos, out):
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, -signal.SIGKILL)
+        return status != 0
+    writes = itertools.count()
+
+    def watch(event, arguments):
+        is_write = event in CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
+        if is_write and next(writes) == write:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+    run(photos, out)
+    os._exit(0)
+
+
+def main(scratch, start):
+    os.fsync = lambda descriptor: None  # SIGKILL cannot tell the difference, and it is most of the time
+    photos, out, before = collection(scratch / "photos", 3), scratch / "out", scratch / "before"
+    before.mkdir()
+    if start == "changed":
+        run(photos, before, k=2)
+        (photos / "001.png").unlink()
+        save(photos / "002.png", scene(7))
+    old = published(before)
+    run(photos, scratch / "undisturbed")
+    expected, wanted = published(scratch / "undisturbed"), committed(scratch / "undisturbed")
+    shelves = {path.name for path in scratch.glob("undisturbed/store.zarr/*/*")}
+    for write in itertools.count():
+        shutil.copytree(before, out)
+        if not killed_at(write, photos, out):
+            return write
+        left = {name: data for name, data in published(out).items() if not name.endswith("-partial")}
+        assert left.items() <= old.items() or left.items() <= expected.items(), f"a mix at write {write}"
+        kept = committed(out, shelves)
+        run(photos, out)
+        assert published(out) == expected, f"other results after write {write}"
+        assert computed(out) == {stage: len(wanted[stage] - kept.get(stage, set())) for stage in wanted}
+        assert not (out / "replaced").exists()
+        assert all(result.members and result.nystrom for result in ifsce.open_run(out).values())
+        shutil.rmtree(out)
+
+
+if __name__ == "__main__":
+    print(main(Path(sys.argv[1]), sys.argv[2]))

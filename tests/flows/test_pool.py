@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+
+import ifsce
+from ifsce.flows import lifeline
+from ifsce.flows.pool import Pool, Work
+from tests.scenes import published
+
+
+def test_only_the_thing_that_kills_its_worker_is_blamed():
+    def double(numbers):
+        if 5 in numbers:
+            os._exit(1)
+        return [2 * number for number in numbers]
+
+    work = Work("double", lambda numbers: partial(double, numbers), lambda number: [-number])
+    with ExitStack() as resources:
+        answers = Pool(2, None, resources).map(work, [[0, 1], [2, 3], [4, 5], [6, 7]], slight=False)
+        assert sorted(number for answer in answers for number in answer) == [-5, 0, 2, 4, 6, 8, 12, 14]
+
+
+def test_workers_that_cannot_start_are_an_error_and_no_hang(photos, out, monkeypatch):
+    spawn = lifeline.spawn
+    monkeypatch.setattr(lifeline, "spawn", lambda module, env: spawn("no_such_module", env=env))
+    with pytest.raises(ifsce.IfsceError, match="as soon as they start"):
+        ifsce.run(photos, out, workers=1)
+
+
+def test_a_script_with_no_main_guard_runs_on_the_cluster_without_prefect(photos, out, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import sys, ifsce\n"
+        "run = ifsce.run(*sys.argv[1:], k=3, batch_size=2, quiet=True)\n"
+        "print(len(run), 'distributed' in sys.modules, 'prefect' in sys.modules)\n"
+    )
+    done = subprocess.run([sys.executable, script, photos, out], capture_output=True, text=True, cwd=tmp_path)
+    assert (done.stdout, done.stderr) == ("5 True False\n", "")
+    assert published(out) == published(ifsce.run(photos, tmp_path / "alone", k=3, workers=0).out)
