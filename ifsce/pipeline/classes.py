@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes2, Doubles1, Ints1, Singles1, Unsigned, narrowed
-from ifsce.pipeline.color import luma
+from ifsce.pipeline.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles1, Unsigned, narrowed
 from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.kernels import kernel
+
+# Rec. 601.
+_LUMA = (0.299, 0.587, 0.114)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +37,25 @@ def classes(histogram: Histogram, groups: Ints1, confidence: Doubles1, *, mxb: f
 
 def dark_to_light(histogram: Histogram, groups: Ints1) -> tuple[Unsigned, Bytes2, Ints1]:
     """Number the groups that have pixels by their luma: the `labels`, `colors` and `pixels` of `Classes`."""
-    means, pixels = histogram.merged(groups)
-    colors = np.rint(means)
-    order = np.argsort(luma(colors), kind="stable")
-    order = order[pixels[order] > 0]
-    numbers = np.zeros(len(pixels), np.int64)
-    numbers[order] = np.arange(1, len(order) + 1)
-    return (
-        narrowed(numbers, len(order))[groups],
-        colors[order].astype(np.uint8),
-        pixels[order].astype(np.int64),
-    )
+    numbers, colors, pixels = _ranked(*histogram.merged(groups))
+    return narrowed(numbers, len(pixels))[groups], colors, pixels
+
+
+@kernel
+def _ranked(means: Doubles2, masses: Doubles1) -> tuple[Ints1, Bytes2, Ints1]:
+    """Each group's number, or 0 if it is empty, then the rounded colours and the pixels in that order."""
+    count, k = len(masses), 0
+    lightness, numbers = np.zeros(count), np.zeros(count, np.int64)
+    for group in range(count):
+        for channel in range(3):
+            lightness[group] += _LUMA[channel] * np.rint(means[group, channel])
+    colors, pixels = np.empty((count, 3), np.uint8), np.empty(count, np.int64)
+    for group in range(count):
+        if masses[group] > 0:
+            rank = 0
+            for other in range(count):
+                rank += masses[other] > 0 and (lightness[other], other) < (lightness[group], group)
+            numbers[group], pixels[rank], k = rank + 1, masses[group], k + 1
+            for channel in range(3):
+                colors[rank, channel] = np.rint(means[group, channel])
+    return numbers, colors[:k], pixels[:k]

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2
+from ifsce.pipeline.arrays import Doubles2
 
 _SRGB_TO_XYZ = np.array(
     [[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.0721750], [0.0193339, 0.1191920, 0.9503041]]
 )
 _SRGB_TO_RELATIVE_XYZ = _SRGB_TO_XYZ / _SRGB_TO_XYZ.sum(axis=1, keepdims=True)
-_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 def in_space(rgb: Doubles2, space: str) -> Doubles2:
@@ -23,9 +22,3 @@ def lab(rgb: Doubles2) -> Doubles2:
     xyz = (linear[:, None] * _SRGB_TO_RELATIVE_XYZ).sum(axis=2)
     x, y, z = np.where(xyz > (6 / 29) ** 3, np.cbrt(xyz), xyz / (3 * (6 / 29) ** 2) + 4 / 29).T
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=1)
-
-
-def luma(rgb: Doubles2) -> Doubles1:
-    """(n,): how light each sRGB colour is, by Rec. 601."""
-    lightness: Doubles1 = (rgb * _LUMA).sum(axis=1)
-    return lightness

@@ -12,12 +12,13 @@ from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Ints2, Singles1, Si
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.lanes import WIDTH, Lanes, exp2, greater, lesser, load, log2, spread, store, where
 
-MAX_ITERATIONS = 200
+MAX_ITERATIONS = 300
 # Distances are in units of the points' extent, which is at most 255 in RGB.
 _TOLERANCE = 1e-4
 _TOUCHING = 1e-6
 # Memberships stay above 2**-40, so that their squares are never zero or denormal.
 _LEAST_EXPONENT = -40.0
+_RATE, _MOVED = range(2)
 
 
 class Fits(NamedTuple):
@@ -118,6 +119,33 @@ def _karnik_mendel(
 
 
 @helper
+def _advance(left: Singles3, right: Singles3, centers: Singles3, steps: Singles3, pace: Singles2) -> None:
+    """Move the centres towards the midpoints of their intervals.
+
+    Unlike plain FCM, this update descends no objective. With a wide interval it can overshoot, and circle a
+    fixed point for ever. So a fit's rate halves whenever its step turns back without dying down. That moves
+    no fixed point. `steps` holds the last step, and `pace` the rate and the largest squared move.
+    """
+    k, d, _ = centers.shape
+    along, before, largest = spread(0.0), spread(0.0), spread(0.0)
+    for cluster in range(k):
+        for axis in range(d):
+            at = cluster, axis
+            last, step = load(steps, at), (load(left, at) + load(right, at)) * 0.5 - load(centers, at)
+            store(steps, at, step)
+            along += step * last
+            before += last * last
+            largest = greater(largest, step * step)
+    rate = load(pace, (_RATE,)) * where(along < before * -0.25, 0.5, 1.0)
+    for cluster in range(k):
+        for axis in range(d):
+            at = cluster, axis
+            store(centers, at, load(centers, at) + load(steps, at) * rate)
+    store(pace, (_RATE,), rate)
+    store(pace, (_MOVED,), largest * rate * rate)
+
+
+@helper
 def _reduce(axes: Singles2, left: Singles3, right: Singles3, lower: Singles3, upper: Singles3) -> None:
     """Eq. 11 to 13, into `lower`: the mean of the bounds that a point used for each end on each axis."""
     n, k, _ = lower.shape
@@ -142,14 +170,11 @@ def _fit(
     n, (fits, k, d) = len(weights), starts.shape
     fitted, memberships = np.empty((fits, k, d), np.float32), np.empty((fits, k, n), np.float32)
     iterations, fit_in = np.zeros(fits, np.int64), np.zeros(WIDTH, np.int64)
-    centers, left, right = (
-        np.zeros((k, d, WIDTH), np.float32),
-        np.zeros((k, d, WIDTH), np.float32),
-        np.zeros((k, d, WIDTH), np.float32),
-    )
+    centers, steps = np.zeros((k, d, WIDTH), np.float32), np.zeros((k, d, WIDTH), np.float32)
+    left, right = np.empty((k, d, WIDTH), np.float32), np.empty((k, d, WIDTH), np.float32)
     lower, upper = np.empty((n, k, WIDTH), np.float32), np.empty((n, k, WIDTH), np.float32)
     least, extra = np.empty((n, WIDTH), np.float32), np.empty((n, WIDTH), np.float32)
-    powers, moved = np.zeros((2, WIDTH), np.float32), np.zeros((1, WIDTH), np.float32)
+    powers, pace = np.zeros((2, WIDTH), np.float32), np.zeros((2, WIDTH), np.float32)
     for lane in range(WIDTH):
         fit_in[lane] = -1
 
@@ -157,15 +182,15 @@ def _fit(
     while finished < fits:
         for lane in range(WIDTH):
             if fit_in[lane] < 0 and started < fits:
-                fit_in[lane] = started
+                fit_in[lane], pace[_RATE, lane] = started, 1.0
                 powers[0, lane], powers[1, lane] = exponents[started, 0], exponents[started, 1]
                 for cluster in range(k):
                     for axis in range(d):
                         centers[cluster, axis, lane] = starts[started, cluster, axis]
+                        steps[cluster, axis, lane] = 0.0
                 started += 1
 
         _bound(axes, centers, powers, lower, upper)
-        farthest = spread(0.0)
         for cluster in range(k):
             for point in range(n):
                 low, high = load(lower, (point, cluster)), load(upper, (point, cluster))
@@ -175,11 +200,7 @@ def _fit(
                 lowest, highest = _karnik_mendel(axes, order, axis, least, extra)
                 store(left, (cluster, axis), lowest)
                 store(right, (cluster, axis), highest)
-                center = load(centers, (cluster, axis))
-                step = (lowest + highest) * 0.5 - center
-                store(centers, (cluster, axis), center + step)
-                farthest = greater(farthest, step * step)
-        store(moved, (0,), farthest)
+        _advance(left, right, centers, steps, pace)
 
         reduced = False
         for lane in range(WIDTH):
@@ -187,7 +208,7 @@ def _fit(
             if fit < 0:
                 continue
             iterations[fit] += 1
-            if moved[0, lane] < tolerance**2 or iterations[fit] == MAX_ITERATIONS:
+            if pace[_MOVED, lane] < tolerance**2 or iterations[fit] == MAX_ITERATIONS:
                 if not reduced:
                     _reduce(axes, left, right, lower, upper)
                     reduced = True

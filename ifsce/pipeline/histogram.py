@@ -8,25 +8,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.pipeline.arrays import (
-    Bytes2,
+    Bytes1,
     Doubles1,
     Doubles2,
     Ints1,
     Ints2,
+    Out,
     Shorts1,
     Shorts2,
     Singles2,
     Unsigned,
     narrowed,
 )
-from ifsce.pipeline.jnd import scan
-from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.jnd import color_at, scan
+from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.kmeans import group_means
 from ifsce.pipeline.picture import Picture
 
 MAX_CLASSES = 32
 """A histogram has at least this many units, or else one for each colour of the image."""
-MAX_BINS = 2**15
+MAX_UNITS = 2**15
+# Thresholds are refined until a level has this many bins. A larger k may have to use the units.
+_USUAL_CLASSES = 8
+_BAND_WIDTH = 16
+_BANDS = 255 // _BAND_WIDTH + 1
+# Sums of up to 2**9 pixels fit in one word: 17 bits for each channel, then the count.
+_FIELD, _FULL = 17, 2**9
+# Neighbours mostly share a unit. They add to different words, so that none waits for the last.
+_WORDS = 4
 
 
 class Bins(NamedTuple):
@@ -44,7 +53,8 @@ class Bins(NamedTuple):
 class Histogram:
     """Level 0 is Algorithm 1 at the given threshold, and each further level is Algorithm 1 at a finer one.
 
-    A *unit* is a set of pixels that share their bin at every level. With one level, the units are the bins.
+    A *unit* is a set of pixels that share their bin at every level, and their band of brightness. The bands
+    leave room for a large k without another scan.
     """
 
     index: Unsigned
@@ -70,28 +80,29 @@ class Histogram:
 
 
 def histogram(picture: Picture, *, threshold: float) -> Histogram:
-    """Bin the kept pixels. `threshold` is a squared RGB distance; it doubles while it gives over MAX_BINS."""
-    pixels = picture.rgb.reshape(-1, 3)
-    index = np.empty(len(pixels), np.uint16)
+    """Bin the kept pixels. `threshold` is a squared RGB distance, doubled while it gives over MAX_UNITS."""
+    rgb, shape = picture.rgb.reshape(-1), picture.keep.shape
+    index = np.empty(picture.keep.size, np.uint16)
     while True:
-        index.reshape(picture.keep.shape)[:] = picture.keep
-        origins, farthest = scan(pixels, math.ceil(threshold), 1, MAX_BINS, index)
+        index.reshape(shape)[:] = picture.keep
+        _band(rgb, index)
+        origins, farthest = scan(rgb, math.ceil(threshold), _BANDS, MAX_UNITS, index)
         if farthest >= 0:
             break
         threshold *= 2
 
     levels, thresholds = [origins[:, 1]], [threshold]
-    while len(origins) < MAX_CLASSES and farthest > 0:
+    while farthest > 0 and (len(origins) < MAX_CLASSES or levels[-1].max() + 1 < _USUAL_CLASSES):
         # A threshold above the farthest pixel would give the same bins again.
         while threshold > farthest:
             threshold /= 2
-        origins, farthest = scan(pixels, math.ceil(threshold), len(origins), MAX_BINS, index)
+        origins, farthest = scan(rgb, math.ceil(threshold), len(origins), MAX_UNITS, index)
         levels = [*(level[origins[:, 0]] for level in levels), origins[:, 1]]
         thresholds.append(threshold)
 
-    totals = _totals(pixels, index, len(origins))[1:]
+    totals = _totals(rgb, index, len(origins))[1:]
     return Histogram(
-        index=narrowed(index, len(origins)).reshape(picture.keep.shape),
+        index=narrowed(index, len(origins)).reshape(shape),
         colors=(totals[:, :3] / totals[:, 3:]).astype(np.float32),
         counts=totals[:, 3].copy(),
         levels=np.array(levels, np.uint16),
@@ -100,14 +111,30 @@ def histogram(picture: Picture, *, threshold: float) -> Histogram:
 
 
 @kernel
-def _totals(pixels: Bytes2, index: Shorts1, units: int) -> Ints2:
+def _band(rgb: Bytes1, index: Out[Shorts1]) -> None:
+    """Replace each 1 in `index` by the pixel's band, from 1 to _BANDS, of the mean of its channels."""
+    for pixel in range(len(index)):
+        total = np.uint16(np.uint16(rgb[3 * pixel]) + rgb[3 * pixel + 1] + rgb[3 * pixel + 2])
+        index[pixel] *= total // np.uint16(3 * _BAND_WIDTH) + np.uint16(1)
+
+
+@helper
+def _unpack(packed: Ints1, word: Any, totals: Ints2) -> None:
+    for field in range(4):
+        totals[word // _WORDS, field] += (packed[word] >> field * _FIELD) & (2**_FIELD - 1)
+    packed[word] = 0
+
+
+@kernel
+def _totals(rgb: Bytes1, index: Shorts1, units: int) -> Ints2:
     """(1 + units, 4): the sums of red, green and blue, and the count."""
-    totals = np.zeros((units + 1, 4), np.int64)
-    for pixel in range(len(pixels)):
-        unit = index[pixel]
-        red, green, blue = pixels[pixel, 0], pixels[pixel, 1], pixels[pixel, 2]
-        totals[unit, 0] += red
-        totals[unit, 1] += green
-        totals[unit, 2] += blue
-        totals[unit, 3] += 1
+    totals, packed = np.zeros((units + 1, 4), np.int64), np.zeros((units + 1) * _WORDS, np.int64)
+    for pixel in range(len(index)):
+        red, green, blue = color_at(rgb, pixel)
+        word = np.int64(index[pixel]) * _WORDS + pixel % _WORDS
+        packed[word] += red + (green << _FIELD) + (blue << 2 * _FIELD) + (1 << 3 * _FIELD)
+        if packed[word] >= _FULL << 3 * _FIELD:
+            _unpack(packed, word, totals)
+    for each in range(len(packed)):
+        _unpack(packed, each, totals)
     return totals

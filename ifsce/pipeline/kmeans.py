@@ -45,10 +45,10 @@ def group_means(points: Doubles2, weights: Doubles1, groups: Ints1) -> tuple[Dou
 
 @helper
 def _average(axes: Doubles2, weights: Doubles1, groups: Ints1, means: Doubles2, masses: Doubles1) -> None:
-    for group in range(len(means)):
-        masses[group] = 0.0
+    for cluster in range(len(means)):
+        masses[cluster] = 0.0
         for axis in range(len(axes)):
-            means[group, axis] = 0.0
+            means[cluster, axis] = 0.0
     for point in range(len(groups)):
         group = np.uint64(groups[point])
         masses[group] += weights[point]

@@ -111,19 +111,30 @@ def spread(value: float) -> Lanes:
 
 
 @_compiles_to(_NUMBERS, lambda builder, pointer: builder.load(pointer, align=4))
-def load(array: NDArray[np.float32], index: tuple[int, ...]) -> Lanes:
+def load(array: NDArray[np.float32], index: tuple[Any, ...]) -> Lanes:
     """`array[index]`, of a C-contiguous array whose last axis is the lanes."""
     return array[index].copy()
 
 
 @_compiles_to(types.none, lambda builder, pointer, value: builder.store(value, pointer, align=4))
-def store(array: NDArray[np.float32], index: tuple[int, ...], value: Lanes) -> None:
+def store(array: NDArray[np.float32], index: tuple[Any, ...], value: Lanes) -> None:
     array[index] = value
 
 
 @_compiles_to(_NUMBERS, ir.IRBuilder.select)
 def where(condition: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
-    return np.where(condition, chosen, otherwise).astype(np.float32)
+    return np.asarray(np.where(condition, chosen, otherwise), np.float32)
+
+
+def _trailing_zeros(builder: Any, flags: Any) -> Any:
+    bits = builder.bitcast(flags, ir.IntType(WIDTH))
+    return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
+
+
+@_compiles_to(types.int64, _trailing_zeros)
+def first_true(condition: Lanes) -> int:
+    """The first lane in which the condition holds, or WIDTH."""
+    return int(condition.argmax()) if condition.any() else WIDTH
 
 
 @_compiles_to(_NUMBERS, lambda builder, value: builder.sitofp(builder.bitcast(value, _INTS), _FLOATS))

@@ -69,8 +69,8 @@ def orthonormalize(rows: Doubles2) -> tuple[Doubles2, Doubles2]:
 def eigen(matrix: Doubles2) -> tuple[Doubles1, Doubles2]:
     """The eigenvalues (n,) of a symmetric matrix, falling, and its eigenvectors as rows (n, n)."""
     values, vectors = _eigen(matrix)
-    order = np.argsort(-values, kind="stable")
-    return values[order], vectors[order]
+    order = (-values).argsort(kind="stable")
+    return values[order], vectors.take(order, axis=0)
 
 
 @helper

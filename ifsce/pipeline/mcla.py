@@ -28,6 +28,9 @@ def mcla(members: Ints2, weights: Doubles1, k: int, *, seed: int) -> Consensus:
     """
     vertices, similarity = _meta_graph(members, weights)
     k = min(k, len(similarity))
+    # Identical members leave nothing to cut.
+    if (vertices == vertices[0] + vertices[:, :1]).all():
+        return Consensus(vertices[0], np.ones(len(weights)))
     parts = _cut(similarity, k, seed)
     labels, agreement = _vote(vertices, parts)
     if not np.bincount(labels, minlength=k).all():

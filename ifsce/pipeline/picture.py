@@ -137,7 +137,8 @@ def _tiles(image: NDArray[Any]) -> Iterator[tuple[slice, slice]]:
 
 @cache
 def _eight_bit_values(bit_depth: int) -> Bytes1:
-    return np.rint(np.minimum(np.arange(65536) / (2**bit_depth - 1), 1) * 255).astype(np.uint8)
+    shares = np.minimum(np.arange(65536) / (2**bit_depth - 1), 1)
+    return np.asarray(np.rint(shares * 255), np.uint8)
 
 
 def _as_rgb(color: NDArray[Any], keep: NDArray[np.bool_], bit_depth: int | None) -> Bytes3:

@@ -13,11 +13,11 @@ from ifsce.pipeline.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles2, U
 from ifsce.pipeline.classes import Classes
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.nystrom import Blocks
+from ifsce.pipeline.paint import paint
 from ifsce.pipeline.stages import Method, Stage
 
 Pair = tuple[float, float]
 _Value = TypeVar("_Value")
-_PAINTED_AT_ONCE = 2**15
 _PREVIEW_SIDE = 1024
 
 
@@ -152,13 +152,4 @@ class Result:
         return self._records[name]
 
     def _paint(self, per_unit: NDArray[Any]) -> NDArray[Any]:
-        """Give each pixel the value of its unit, or 0."""
-        index = self._record(self._method.units.name).index
-        table = np.concatenate([np.zeros(1, per_unit.dtype), per_unit])
-        painted = np.empty(index.shape, table.dtype)
-        source, target = index.reshape(-1), painted.reshape(-1)
-        # `take` widens its indices to eight bytes each, so it gets them in pieces.
-        for start in range(0, index.size, _PAINTED_AT_ONCE):
-            piece = slice(start, start + _PAINTED_AT_ONCE)
-            table.take(source[piece], out=target[piece], mode="clip")
-        return painted
+        return paint(self._record(self._method.units.name).index, per_unit)

@@ -1,12 +1,14 @@
-"""The normalised-cut embedding (section 2.2) of weighted points, from the Nyström blocks of any similarity."""
+"""The normalised-cut embedding (section 2.2) of weighted points, from any Nyström blocks."""
 
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Singles2
+from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.linalg import eigen, orthonormalize, product
 
 # Blocks are float32, so eigenvalues of A below this share of the largest are rounding error.
 _NULL = 1e-6
+_TINY = 1e-100
 
 
 def embed(a: Singles2, b: Singles2, order: Ints1, weights: Doubles1, k: int) -> Doubles2:
@@ -15,19 +17,41 @@ def embed(a: Singles2, b: Singles2, order: Ints1, weights: Doubles1, k: int) -> 
     `a` is S among m landmarks, and `b` is (m, n - m), from them to the rest. `order` lists the points,
     landmarks first. A point of weight w counts as w equal points. With no rest, the result is exact.
     """
-    weights = weights[order]
     if b.size:
-        vectors = _approximate(a.astype(float), np.hstack([a, b], dtype=float), weights, k)
+        vectors = _approximate(a.astype(float), np.hstack([a, b], dtype=float), weights[order], k)
     else:
-        scale = _normalizer((a * weights).sum(axis=1), weights)
-        vectors = eigen(a * scale * scale[:, None])[1][:k]
-    rows = np.empty(vectors.shape[::-1])
-    rows[order] = (vectors / np.maximum(np.sqrt((vectors * vectors).sum(axis=0)), 1e-150)).T
+        vectors = eigen(_normalized(np.ascontiguousarray(a), weights[order]))[1][:k]
+    return _unit_rows(vectors, order)
+
+
+@kernel
+def _normalized(similarity: Singles2, weights: Doubles1) -> Doubles2:
+    """W^1/2 D^-1/2 S D^-1/2 W^1/2, where the degrees are S w."""
+    n = len(weights)
+    scale, normalized = np.empty(n), np.empty((n, n))
+    for row in range(n):
+        degree = 0.0
+        for column in range(n):
+            degree += similarity[row, column] * weights[column]
+        scale[row] = np.sqrt(weights[row] / max(degree, _TINY))
+    for row in range(n):
+        for column in range(n):
+            normalized[row, column] = scale[row] * scale[column] * similarity[row, column]
+    return normalized
+
+
+@kernel
+def _unit_rows(vectors: Doubles2, order: Ints1) -> Doubles2:
+    """Row `order[i]` is column i of `vectors`, at unit length. A column of zeros stays zero."""
+    k, n = vectors.shape
+    rows = np.empty((n, k))
+    for point in range(n):
+        length = 0.0
+        for axis in range(k):
+            length += vectors[axis, point] ** 2
+        for axis in range(k):
+            rows[order[point], axis] = vectors[axis, point] / max(np.sqrt(length), _TINY)
     return rows
-
-
-def _normalizer(degrees: Doubles1, weights: Doubles1) -> Doubles1:
-    return np.sqrt(weights / np.maximum(degrees, 1e-30))
 
 
 def _approximate(a: Doubles2, c: Doubles2, weights: Doubles1, k: int) -> Doubles2:
@@ -37,16 +61,12 @@ def _approximate(a: Doubles2, c: Doubles2, weights: Doubles1, k: int) -> Doubles
     the normalised C' = QR, and diagonalise R A^+ R'.
     """
     values, vectors = eigen(a)
-    # The most negative eigenvalue shows how far A is from definite, and so how little its small ones mean.
-    sound = np.abs(values) > max(_NULL * values[0], -_DOUBT * values[-1])
+    sound = np.abs(values) > _NULL * np.abs(values).max()
     inverse = product(vectors[sound].T / values[sound], vectors[sound])
 
     degrees = product(product((c * weights).sum(axis=1)[None], inverse), c)[0]
     # An approximate degree can fall to zero or below, but the true one includes the landmarks' part.
     degrees = np.maximum(degrees, product(weights[None, : len(a)], c)[0])
-    c *= _normalizer(degrees, weights)
+    c *= np.sqrt(weights / np.maximum(degrees, _TINY))
     r, q = orthonormalize(c)
     return product(eigen(product(product(r.T, inverse), r))[1][:k], q)
-
-
-_DOUBT = 0.0

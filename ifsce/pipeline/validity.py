@@ -14,7 +14,7 @@ class Validity(NamedTuple):
     mxb: Doubles1
     """Eq. 15, per unit of weight: sum(w u^2 d^2) / (sum(w) x the least squared gap). Lower is better."""
     mpbm: Doubles1
-    """(E1 x the largest gap / (k x Ek))^2, with Ek = sum(w u d), and E1 that of one class. Higher is better."""
+    """(E1 x the largest gap / (k x Ek))^2, with Ek = sum(w u d), and E1 for one class. Higher is better."""
 
 
 def validity(points: Doubles2, weights: Doubles1, centers: Singles3, memberships: Singles3) -> Validity:

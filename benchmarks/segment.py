@@ -1,0 +1,85 @@
+"""Time `segment` beside its peers on one thread, then on large images.
+
+IFSCE_DATA=... python -m benchmarks.segment [--megapixels 24 240]
+"""
+
+import argparse
+import os
+import time
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+import ifsce
+from benchmarks import peers
+
+K = 4
+ROUNDS = 3
+
+
+def paper(image, k, **options):
+    return ifsce.segment(image, k, method="ifsce-paper", **options).labels
+
+
+# Each entry's stride through the images: the slow peers see only some.
+ENTRIES = {
+    "ifsce-paper": (paper, 1),
+    "ifsce-paper, automatic k": (lambda image, k: paper(image, None), 1),
+    "faiss Kmeans": (peers.faiss_kmeans, 1),
+    "OpenCV kmeans": (peers.opencv_kmeans, 10),
+    "scikit-learn KMeans": (peers.sklearn_kmeans, 10),
+    "scikit-fuzzy cmeans": (peers.skfuzzy_cmeans, 50),
+}
+
+
+def seconds(function, image):
+    start = time.process_time()
+    function(image, K)
+    return time.process_time() - start
+
+
+def compare(images):
+    """Entries take turns, so that a busy spell falls on all. An image's time is its best of ROUNDS."""
+    rounds = [
+        {name: [seconds(run, image) for image in images[::stride]] for name, (run, stride) in ENTRIES.items()}
+        for _ in range(ROUNDS)
+    ]
+    best = {name: np.min([times[name] for times in rounds], axis=0) for name in ENTRIES}
+    print(f"{f'481x321, k={K}':28}{'images':>7}{'CPU ms':>9}{'x ifsce-paper':>15}")
+    for name, (_, stride) in ENTRIES.items():
+        ratio = best[name].sum() / best["ifsce-paper"][::stride].sum()
+        print(f"{name:28}{len(best[name]):7}{1000 * best[name].mean():9.2f}{ratio:15.1f}")
+
+
+def scale(photograph, megapixels):
+    rows = round((megapixels * 1e6 / 1.5) ** 0.5)
+    enlarged = np.asarray(Image.fromarray(photograph).resize((rows * 3 // 2, rows)))
+    noise = np.random.default_rng(0).integers(0, 256, enlarged.shape, np.uint8)
+    for name, image, threshold in ("photograph", enlarged, None), ("noise, threshold 16", noise, 16):
+        tracemalloc.start()
+        spent = seconds(partial(paper, threshold=threshold), image)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        pixels = image.size // 3
+        print(f"{megapixels:4} MP {name:20}{spent:7.2f} s{1e9 * spent / pixels:7.1f} ns", end="")
+        print(f"{peak / pixels:6.1f} bytes a pixel")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megapixels", type=int, nargs="*", default=[24])
+    sizes = parser.parse_args().megapixels
+    paths = sorted((Path(os.environ["IFSCE_DATA"]) / "bsds500/val/images").glob("*.jpg"))
+    images = [np.asarray(Image.open(path)) for path in paths]
+    with threadpool_limits(1):
+        compare(images)
+        for megapixels in sizes:
+            scale(images[0], megapixels)
+
+
+if __name__ == "__main__":
+    main()
