@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from contextlib import ExitStack
 from typing import Self
 
@@ -15,6 +16,7 @@ _DASK_SETTINGS = {
     "distributed.scheduler.allowed-failures": 0,  # the pool retries, and finds the image to blame
     "distributed.worker.profile.enabled": False,
 }
+_FALSE_STARTS = 3  # per worker, in a row
 
 
 def cores() -> int:
@@ -27,7 +29,8 @@ class EmbeddedCluster:
         self._size = size
         self._workers: list[lifeline.Child] = []
         self._exit = ExitStack()
-        self._false_starts = 0
+        self._closing = threading.Event()
+        self.fault: IfsceError | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -47,10 +50,16 @@ class EmbeddedCluster:
                 silence_logs=logging.CRITICAL,
             )
             stack.enter_context(self._scheduler)
-            self.client = stack.enter_context(Client(self._scheduler, set_as_default=False))
+            self.client = Client(self._scheduler, set_as_default=False)
+            stack.callback(self.client.close)
             stack.callback(self._end_workers)  # first, so that closing waits for no task
             for worker in self._workers:
                 lifeline.tell(worker, self._scheduler.scheduler_address)
+            # In a thread, because a wait for a result that died with its worker ends only if another starts.
+            supervisor = threading.Thread(target=self._supervise, daemon=True)
+            supervisor.start()
+            stack.callback(supervisor.join)
+            stack.callback(self._closing.set)
             self._exit = stack.pop_all()
         return self
 
@@ -64,17 +73,32 @@ class EmbeddedCluster:
         while self._workers:
             lifeline.end(self._workers.pop())
 
-    def tend(self, size: int, answered: bool) -> None:
-        """Keep at least `size` workers alive. `answered` says that a task has ended since the last call."""
+    def grow(self, size: int) -> None:
         self._size = max(self._size, size)
-        if answered:
-            self._false_starts = 0
-        for worker in [worker for worker in self._workers if worker.poll() is not None]:
-            self._workers.remove(worker)
-            lifeline.end(worker)
-            self._false_starts += 1
-            if self._false_starts > 3 * self._size + 3:
-                raise IfsceError(f"The workers exit as soon as they start, with status {worker.returncode}.")
-        while len(self._workers) < self._size:
-            self._workers.append(self._spawn())
-            lifeline.tell(self._workers[-1], self._scheduler.scheduler_address)
+
+    def _supervise(self) -> None:
+        """Replace the workers that die. If none gets as far as the scheduler, fail every task."""
+        from distributed import SchedulerPlugin
+
+        false_starts = 0
+
+        class Arrivals(SchedulerPlugin):
+            def add_worker(self, scheduler: object, worker: str) -> None:
+                nonlocal false_starts
+                false_starts = 0
+
+        assert self._scheduler.scheduler
+        self._scheduler.scheduler.add_plugin(Arrivals())
+        while not self._closing.wait(0.1):
+            for worker in [worker for worker in self._workers if worker.poll() is not None]:
+                self._workers.remove(worker)
+                lifeline.end(worker)
+                false_starts += 1
+                if false_starts > _FALSE_STARTS * self._size:
+                    status = worker.returncode
+                    self.fault = IfsceError(f"The workers exit as soon as they start, with status {status}.")
+                    self.client.close()
+                    return
+            while len(self._workers) < self._size:
+                self._workers.append(self._spawn())
+                lifeline.tell(self._workers[-1], self._scheduler.scheduler_address)

@@ -4,10 +4,12 @@ import queue
 import secrets
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
+from ifsce.errors import IfsceError
 from ifsce.flows.cluster import EmbeddedCluster, cores
 
 if TYPE_CHECKING:
@@ -78,6 +80,8 @@ class Pool:
         if self._client is None:
             self._embedded = self._resources.enter_context(EmbeddedCluster(wanted))
             self._client = self._embedded.client
+        elif self._embedded:
+            self._embedded.grow(wanted)
         from distributed import KilledWorker
 
         waiting = deque(pieces)
@@ -97,9 +101,9 @@ class Pool:
                     future = landed.get(timeout=0.25)
                 except queue.Empty:
                     room = per_worker * self.size  # workers may have joined
-                    self._tend(wanted, answered=False)
+                    if self._client.status != "running":
+                        raise self._lost() from None
                     continue
-                self._tend(wanted, answered=True)
                 piece = flying.pop(future)
                 try:
                     answer = future.result()
@@ -109,10 +113,12 @@ class Pool:
                     yield answer
                 finally:
                     future.release()
+        except CancelledError:
+            raise self._lost() from None
         finally:
             for future in flying:
                 future.release()
 
-    def _tend(self, size: int, answered: bool) -> None:
-        if self._embedded:
-            self._embedded.tend(size, answered)
+    def _lost(self) -> IfsceError:
+        fault = self._embedded and self._embedded.fault
+        return fault or IfsceError("The Dask scheduler has gone; repeat the command to resume.")

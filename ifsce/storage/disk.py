@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -146,14 +147,17 @@ def _describe(path: str, look: Callable[[], os.stat_result]) -> Entry | None:
     return Entry(path, status.st_size, _stamp(status), settled)
 
 
-def _write(target: Path, data: bytes, durable: bool) -> None:
+def _open(target: Path) -> BinaryIO:
     for _ in range(3):  # another process may prune the folder while it is still empty
         with suppress(FileNotFoundError):
-            target.touch()
-            break
+            return target.open("wb")
         with suppress(FileNotFoundError):
             target.parent.mkdir(parents=True, exist_ok=True)
-    with target.open("wb") as file:
+    return target.open("wb")
+
+
+def _write(target: Path, data: bytes, durable: bool) -> None:
+    with _open(target) as file:
         file.write(data)
         if durable:
             file.flush()

@@ -14,11 +14,15 @@ from pathlib import Path
 import ifsce
 from tests.scenes import collection, committed, computed, published, save, scene
 
-CHANGES = {"os.rename", "os.link", "os.remove", "os.mkdir", "os.rmdir"}
+CHANGES = {"os.rename", "os.link", "os.remove", "os.rmdir"}
 
 
 def run(photos, out, k=3):
     ifsce.run(photos, out, k=k, method="ifsce-paper", workers=0, batch_size=2, quiet=True)
+
+
+def has_folder(path):
+    return not isinstance(path, int) and Path(path).parent.is_dir()
 
 
 def killed_at(write, photos, out):
@@ -29,8 +33,10 @@ def killed_at(write, photos, out):
     writes = itertools.count()
 
     def watch(event, arguments):
-        is_write = event in CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
-        if is_write and next(writes) == write:
+        opens = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and has_folder(arguments[0])
+        if (opens or event in CHANGES) and next(writes) == write:
+            if opens:  # die between opening the file and filling it
+                os.write(os.open(arguments[0], arguments[2]), b"half")
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)

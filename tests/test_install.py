@@ -1,0 +1,24 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+
+def test_the_wheel_holds_the_whole_package_and_runs_outside_the_checkout(pytestconfig, tmp_path, photos, out):
+    root = pytestconfig.rootpath
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=root, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        shipped = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    files = (path for path in (root / "ifsce").rglob("*") if path.is_file())
+    assert shipped == {path.relative_to(root).as_posix() for path in files if "__pycache__" not in path.parts}
+
+    # The compiler is off, to spare this copy its first compilation.
+    env = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "NUMBA_DISABLE_JIT": "1"}
+    script = (
+        "import sys, ifsce; print(ifsce.__file__, len(ifsce.run(*sys.argv[1:], k=2, method='ifsce-paper')))"
+    )
+    program = [sys.executable, "-c", script, photos / "000.png", out]
+    done = subprocess.run(program, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.stdout == f"{tmp_path}/site/ifsce/__init__.py 1\n", done.stderr
