@@ -8,6 +8,7 @@ import os
 import time
 import tracemalloc
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,9 @@ from threadpoolctl import threadpool_limits
 
 import ifsce
 from benchmarks import peers
+from ifsce.pipeline.fuzzy import MAX_ITERATIONS, interval_fcm
+from ifsce.pipeline.kmeans import kmeans
+from ifsce.settings import Settings
 
 K = 4
 ROUNDS = 3
@@ -55,6 +59,16 @@ def compare(images):
         print(f"{name:28}{len(best[name]):7}{1000 * best[name].mean():9.2f}{ratio:15.1f}")
 
 
+def settling(images):
+    pairs, iterations = np.array(list(combinations(Settings().fuzzifiers, 2))), []
+    for image in images:
+        _, colors, counts = ifsce.segment(image, K, method="ifsce-paper").histogram.bins(K)
+        start = kmeans(colors, np.ones(len(colors)), K, seed=0, restarts=24).centers
+        iterations.extend(interval_fcm(colors, counts, start, pairs).iterations)
+    unsettled = np.mean(np.equal(iterations, MAX_ITERATIONS))
+    print(f"Fits take a median of {np.median(iterations):.0f} iterations; {unsettled:.1%} reach the limit.")
+
+
 def scale(photograph, megapixels):
     rows = round((megapixels * 1e6 / 1.5) ** 0.5)
     enlarged = np.asarray(Image.fromarray(photograph).resize((rows * 3 // 2, rows)))
@@ -77,6 +91,7 @@ def main():
     images = [np.asarray(Image.open(path)) for path in paths]
     with threadpool_limits(1):
         compare(images)
+        settling(images)
         for megapixels in sizes:
             scale(images[0], megapixels)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ifsce.pipeline.arrays import Doubles1, Doubles2
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.fuzzy import interval_fcm
 from ifsce.pipeline.histogram import Histogram
@@ -13,24 +14,39 @@ _NOTICEABLE = 285.0
 _PLAIN_FCM = np.array([[2.0, 2.0]])
 _RESTARTS = 4
 _TOLERANCE = 2e-3
+_TINY = 1e-12
 
 
 def choose_k(histogram: Histogram, *, max_k: int, space: str, seed: int) -> int:
     """The k up to `max_k` whose plain FCM has the lowest index, among those whose classes can be told apart.
 
-    With no such k, the image is blank and has one class. This works on the units: over coarse bins, the
-    index would fall to zero as k nears their number.
+    With no such k, the image is blank and has one class. The index counts the scatter within the units too;
+    without that, it would fall to zero as the classes shrink to single units.
     """
     colors, counts = histogram.colors.astype(float), histogram.counts.astype(float)
+    if len(counts) < 2:
+        return 1
     points = in_space(colors, space)
+    scatter = histogram.scatter[0] / counts.sum() * _variance(points, counts) / _variance(colors, counts)
     best, lowest = 1, np.inf
     for k in range(2, min(max_k, len(points)) + 1):
         start = kmeans(points, np.ones(len(points)), k, seed=seed, restarts=_RESTARTS).centers
         fit = interval_fcm(points, counts, start, _PLAIN_FCM, _TOLERANCE)
         (index,) = validity(points, counts, fit.centers, fit.memberships).mxb
-        if index < lowest:
+        if index < lowest and (index := index + scatter / _least_gap(fit.centers[0])) < lowest:
             means, pixels = group_means(colors, counts, fit.memberships[0].argmax(axis=0))
-            gaps = ((means[:, None] - means) ** 2).sum(axis=2)[np.triu_indices(len(means), 1)]
-            if np.count_nonzero(pixels) == k and gaps.min() >= _NOTICEABLE:
+            if np.count_nonzero(pixels) == k and _least_gap(means) >= _NOTICEABLE:
                 best, lowest = k, index
     return best
+
+
+def _variance(points: Doubles2, weights: Doubles1) -> float:
+    mean = np.average(points, axis=0, weights=weights)
+    return max(float(np.average(((points - mean) ** 2).sum(axis=1), weights=weights)), _TINY)
+
+
+def _least_gap(centers: Doubles2) -> float:
+    """The squared distance between the nearest two."""
+    gaps = ((centers[:, None] - centers) ** 2).sum(axis=2)
+    np.fill_diagonal(gaps, np.inf)
+    return max(float(gaps.min()), _TINY)

@@ -67,6 +67,8 @@ class Histogram:
     """(levels, units): the bin of each unit, from 0 in the order of their leaders."""
     thresholds: Doubles1
     """(levels,), falling."""
+    scatter: Doubles1
+    """(1,): the sum of the pixels' squared distances to the colours of their units."""
 
     def bins(self, at_least: int = 1) -> Bins:
         """The coarsest level with so many bins; failing that, the units themselves."""
@@ -85,7 +87,7 @@ def histogram(picture: Picture, *, threshold: float) -> Histogram:
     index = np.empty(picture.keep.size, np.uint16)
     while True:
         index.reshape(shape)[:] = picture.keep
-        _band(rgb, index)
+        squares = _band(rgb, index)
         origins, farthest = scan(rgb, math.ceil(threshold), _BANDS, MAX_UNITS, index)
         if farthest >= 0:
             break
@@ -101,21 +103,26 @@ def histogram(picture: Picture, *, threshold: float) -> Histogram:
         thresholds.append(threshold)
 
     totals = _totals(rgb, index, len(origins))[1:]
+    means = totals[:, :3] / totals[:, 3:]
     return Histogram(
         index=narrowed(index, len(origins)).reshape(shape),
-        colors=(totals[:, :3] / totals[:, 3:]).astype(np.float32),
+        colors=means.astype(np.float32),
         counts=totals[:, 3].copy(),
         levels=np.array(levels, np.uint16),
         thresholds=np.array(thresholds, float),
+        scatter=np.array([max(squares - (means * totals[:, :3]).sum(), 0.0)]),
     )
 
 
 @kernel
-def _band(rgb: Bytes1, index: Out[Shorts1]) -> None:
-    """Replace each 1 in `index` by the pixel's band, from 1 to _BANDS, of the mean of its channels."""
+def _band(rgb: Bytes1, index: Out[Shorts1]) -> int:
+    """Replace each 1 in `index` by the pixel's band, from 1. Return the sum of those pixels' squares."""
+    squares = 0
     for pixel in range(len(index)):
-        total = np.uint16(np.uint16(rgb[3 * pixel]) + rgb[3 * pixel + 1] + rgb[3 * pixel + 2])
-        index[pixel] *= total // np.uint16(3 * _BAND_WIDTH) + np.uint16(1)
+        red, green, blue = color_at(rgb, pixel)
+        squares += red * red + green * green + blue * blue if index[pixel] else 0
+        index[pixel] *= np.uint16(red + green + blue) // np.uint16(3 * _BAND_WIDTH) + np.uint16(1)
+    return squares
 
 
 @helper

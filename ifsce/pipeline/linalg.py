@@ -68,7 +68,7 @@ def orthonormalize(rows: Doubles2) -> tuple[Doubles2, Doubles2]:
 
 def eigen(matrix: Doubles2) -> tuple[Doubles1, Doubles2]:
     """The eigenvalues (n,) of a symmetric matrix, falling, and its eigenvectors as rows (n, n)."""
-    values, vectors = _eigen(matrix)
+    values, vectors = _eigen(np.ascontiguousarray(matrix))
     order = (-values).argsort(kind="stable")
     return values[order], vectors.take(order, axis=0)
 

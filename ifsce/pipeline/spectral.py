@@ -18,7 +18,7 @@ def embed(a: Singles2, b: Singles2, order: Ints1, weights: Doubles1, k: int) -> 
     landmarks first. A point of weight w counts as w equal points. With no rest, the result is exact.
     """
     if b.size:
-        vectors = _approximate(a.astype(float), np.hstack([a, b], dtype=float), weights[order], k)
+        vectors = _approximate(np.ascontiguousarray(np.hstack([a, b]), float), weights[order], k)
     else:
         vectors = eigen(_normalized(np.ascontiguousarray(a), weights[order]))[1][:k]
     return _unit_rows(vectors, order)
@@ -54,19 +54,19 @@ def _unit_rows(vectors: Doubles2, order: Ints1) -> Doubles2:
     return rows
 
 
-def _approximate(a: Doubles2, c: Doubles2, weights: Doubles1, k: int) -> Doubles2:
+def _approximate(c: Doubles2, weights: Doubles1, k: int) -> Doubles2:
     """The top eigenvectors, as rows, for S = C' A^+ C with C = [A B].
 
     S may be indefinite, where the one-shot formula of Fowlkes et al. has no square root to take. So factor
     the normalised C' = QR, and diagonalise R A^+ R'.
     """
-    values, vectors = eigen(a)
+    values, vectors = eigen(c[:, : len(c)])
     sound = np.abs(values) > _NULL * np.abs(values).max()
     inverse = product(vectors[sound].T / values[sound], vectors[sound])
 
     degrees = product(product((c * weights).sum(axis=1)[None], inverse), c)[0]
     # An approximate degree can fall to zero or below, but the true one includes the landmarks' part.
-    degrees = np.maximum(degrees, product(weights[None, : len(a)], c)[0])
+    degrees = np.maximum(degrees, product(weights[None, : len(c)], c)[0])
     c *= np.sqrt(weights / np.maximum(degrees, _TINY))
     r, q = orthonormalize(c)
     return product(eigen(product(product(r.T, inverse), r))[1][:k], q)

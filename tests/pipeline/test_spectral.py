@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ifsce.pipeline.linalg import eigen, orthonormalize, product
+from ifsce.pipeline.nystrom import landmarks_first
+from ifsce.pipeline.spectral import embed
+from tests import naive
+
+
+@given(st.integers(0, 999), st.integers(1, 40), st.integers(0, 40))
+def test_eigen_agrees_with_lapack(seed, n, rank):
+    rng = np.random.default_rng(seed)
+    factor = rng.integers(-1, 2, (n, rank)).astype(float)
+    matrix = factor * rng.choice([-1, 1], rank) @ factor.T
+    values, vectors = eigen(matrix)
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(matrix)[::-1], atol=1e-10)
+    np.testing.assert_allclose(vectors @ vectors.T, np.eye(n), atol=1e-12)
+    np.testing.assert_allclose(vectors.T * values @ vectors, matrix, atol=1e-10)
+
+
+def test_orthonormalize_drops_dependent_rows():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(7, 4)) @ rng.normal(size=(4, 20))
+    weights, basis = orthonormalize(rows)
+    np.testing.assert_allclose(basis @ basis.T, np.eye(4), atol=1e-12)
+    np.testing.assert_allclose(product(weights, basis), rows, atol=1e-12)
+
+
+def similarity_of_rank_5(signs):
+    features = np.random.default_rng(0).random((30, 5)) * [1, 1, 1, 0.3, 0.3] + 0.1
+    return features * signs @ features.T
+
+
+def embedded(similarity, landmarks, weights):
+    order = np.random.default_rng(1).permutation(len(similarity))
+    block = similarity[order[:landmarks]][:, order].astype(np.float32)
+    return embed(block[:, :landmarks], block[:, landmarks:], order, weights, 3)
+
+
+@pytest.mark.parametrize("landmarks", [5, 12, 30], ids=["regular", "singular", "exact"])
+@pytest.mark.parametrize("signs", [[1, 1, 1, 1, 1], [1, 1, 1, 1, -1]], ids=["definite", "indefinite"])
+def test_blocks_give_the_dense_embedding(signs, landmarks):
+    similarity = similarity_of_rank_5(signs)
+    rows, expected = embedded(similarity, landmarks, np.ones(30)), naive.embedding(similarity, 3)
+    np.testing.assert_allclose(rows @ rows.T, expected @ expected.T, atol=1e-3)
+
+
+@pytest.mark.parametrize("landmarks", [12, 30])
+def test_weights_equal_repeated_rows(landmarks):
+    similarity, counts = similarity_of_rank_5(1), np.arange(30) % 3 + 1
+    rows = embedded(similarity, landmarks, counts.astype(float)).repeat(counts, axis=0)
+    expected = naive.embedding(similarity.repeat(counts, axis=0).repeat(counts, axis=1), 3)
+    np.testing.assert_allclose(rows @ rows.T, expected @ expected.T, atol=1e-3)
+
+
+def test_a_point_unlike_every_landmark_gives_no_nan():
+    rows = embed(np.eye(2, dtype=np.float32), np.zeros((2, 1), np.float32), np.arange(3), np.ones(3), 2)
+    assert np.linalg.norm(rows, axis=1).tolist() == [1, 1, 0]
+
+
+def test_landmarks_reach_outlying_points():
+    assert landmarks_first(np.array([[0.0], [1], [2], [50], [51], [100]]), 3).tolist() == [0, 3, 5, 1, 2, 4]
