@@ -1,17 +1,15 @@
 """The `ifsce` command."""
 
 import argparse
+import pkgutil
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 import ifsce
-from ifsce.cli import run, status
+from ifsce.cli import commands
 from ifsce.cli.text import printable
-
-# A command is a module with a docstring, `declare(parser)` and `call(arguments) -> exit status`. It imports
-# what does the work inside `call`, so that `--help` is quick.
-_COMMANDS = (run, status)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -22,10 +20,13 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ifsce", description=ifsce.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"ifsce {ifsce.__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _COMMANDS:
-        name, about = module.__name__.rpartition(".")[2], module.__doc__
-        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+    for name in sorted(names, key=lambda name: name != "run"):
+        module = import_module(f"{commands.__name__}.{name}")
+        command = choices.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
         module.declare(command)
         command.set_defaults(call=module.call)
     return parser

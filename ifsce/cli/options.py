@@ -1,15 +1,24 @@
 """Flags, made from the declarations of the settings."""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
 from ifsce.settings import RunSettings
 
 
-def declare_settings(parser: argparse.ArgumentParser) -> None:
+def declare_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="a file, folder, glob or text file of paths"
+    )
+
+
+def declare_settings(
+    parser: argparse.ArgumentParser, wanted: Callable[[str], bool] = lambda name: True
+) -> None:
     usual, advanced = parser.add_argument_group("settings"), parser.add_argument_group("advanced settings")
-    for setting in fields(RunSettings):
+    for setting in (setting for setting in fields(RunSettings) if wanted(setting.name)):
         form, summary = setting.metadata["form"], setting.metadata["summary"]
         if form and setting.default is not None:
             values = setting.default if isinstance(setting.default, tuple) else [setting.default]
@@ -19,9 +28,11 @@ def declare_settings(parser: argparse.ArgumentParser) -> None:
         kind: dict[str, Any] = {"metavar": form} if form else {"action": "store_true"}
         group = advanced if setting.metadata["advanced"] else usual
         group.add_argument(flag, default=argparse.SUPPRESS, help=summary, **kind)
+    if wanted("config"):
+        usual.add_argument("--config", metavar="FILE", help="a TOML file of settings; flags override it")
 
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """Only those that the user typed."""
-    names = {setting.name for setting in fields(RunSettings)}
+    names = {setting.name for setting in fields(RunSettings)} | {"config"}
     return {name: value for name, value in vars(arguments).items() if name in names}

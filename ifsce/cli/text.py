@@ -2,6 +2,9 @@
 
 import sys
 from collections.abc import Mapping
+from typing import Any
+
+SCORES = {"accuracy": "accuracy", "miou": "mIoU", "pri": "PRI", "voi": "VoI", "covering": "covering"}
 
 
 def printable(text: str) -> str:
@@ -21,3 +24,8 @@ def tally(images: Mapping[str, int]) -> str:
 
 def failure_lines(failures: Mapping[str, str]) -> list[str]:
     return [printable(f"  {path}: {reason}") for path, reason in sorted(failures.items())]
+
+
+def scores_line(scores: Mapping[str, Any]) -> str:
+    figures = ", ".join(f"{title} {scores[name]:.4f}" for name, title in SCORES.items() if scores["images"])
+    return f"Scored {count(scores['images'], 'image')}{': ' if figures else ''}{figures}."

@@ -8,14 +8,14 @@ from typing import Any
 
 from ifsce.errors import ImageError, StoreError, UsageError
 from ifsce.flows.checkpoints import Batches, Checkpoints, CommitDamagedError, Lineage
-from ifsce.flows.survey import read_input
+from ifsce.flows.scoring import Judge
+from ifsce.flows.survey import Source
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.result import Result
 from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Item, Outcome
 from ifsce.storage.folders import Folder
-from ifsce.storage.images import decode
 from ifsce.storage.masks import encode_mask, mask_path
 from ifsce.storage.outputs import write_mask
 from ifsce.storage.store import Store
@@ -34,7 +34,8 @@ class Done:
 class Batch:
     """Safe to repeat, and to run twice at once."""
 
-    root: Folder
+    source: Source
+    judge: Judge | None
     out: Folder
     settings: RunSettings
     committed: Batches
@@ -68,7 +69,10 @@ class Batch:
         try:
             lineage.secure(method.final)
             result = Result(method, lineage.record)
-            return _outcome(result), encode_mask(result.labels, result.colors), lineage.computed
+            outcome = _outcome(result)
+            if self.judge and result.k:
+                outcome.scores, outcome.reason = self.judge.score(result.labels, item.truth)
+            return outcome, encode_mask(result.labels, result.colors), lineage.computed
         except (StoreError, OSError):
             raise
         except (ImageError, UsageError) as error:
@@ -80,11 +84,8 @@ class Batch:
         return Outcome("failed", reason), b"", set()
 
     def _picture(self, item: Item) -> Any:
-        data, found = read_input(self.root, item.path)
-        if found != item.id:
-            raise ImageError("The file changed during the run; run again to take it in.")
         root = method_for(self.settings).stages["picture"]
-        return root.compute(decode(data, max_pixels=self.settings.max_pixels), None, **root.options)
+        return root.compute(*self.source.pixels(item), **root.options)
 
     def _paint(self, item: Item, outcome: Outcome, mask: bytes) -> Outcome:
         if not mask:

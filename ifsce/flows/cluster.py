@@ -41,6 +41,9 @@ class EmbeddedCluster:
             from distributed import Client, LocalCluster
 
             stack.enter_context(dask.config.set(_DASK_SETTINGS))
+            logger = logging.getLogger("distributed")  # the pool reports what goes wrong
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
             self._scheduler = LocalCluster(
                 n_workers=0,
                 host="127.0.0.1",

@@ -49,7 +49,7 @@ def record(driver: Driver) -> None:
     """Execute a driver as a run of the flow."""
     token = _prepared.set(driver)
     try:
-        inputs = [absolute(given) for given in driver.inputs[:_INPUTS_SHOWN]]
+        inputs = [absolute(given) for given in driver.named[:_INPUTS_SHOWN]]
         segment_collection(inputs, driver.out.location, driver.settings.as_dict())
     finally:
         _prepared.reset(token)

@@ -16,16 +16,17 @@ import ifsce
 from ifsce.flows import plan
 from ifsce.flows.batch import Batch, Done
 from ifsce.flows.checkpoints import shelves
+from ifsce.flows.inputs import Inputs
 from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
-from ifsce.flows.survey import Survey
+from ifsce.flows.scoring import overall
 from ifsce.flows.sweep import sweep
+from ifsce.pipeline import metrics
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
 from ifsce.storage import outputs
 from ifsce.storage.catalog import Catalog, Item, Outcome
-from ifsce.storage.discovery import discover
 from ifsce.storage.heartbeat import Heartbeat, exclusive
 from ifsce.storage.locations import Location, open_folder
 from ifsce.storage.masks import mask_path
@@ -51,21 +52,21 @@ class Driver:
     """One run. Making it checks the call and lists the inputs, and writes nothing."""
 
     def __init__(
-        self, inputs: Sequence[Location], out: Location, settings: RunSettings, client: "Client | None" = None
+        self, named: Sequence[Location], out: Location, settings: RunSettings, client: "Client | None" = None
     ) -> None:
         self._began = time.monotonic()
-        self.inputs, self.settings, self.out = inputs, settings, open_folder(out)
+        self.named, self.settings, self.out = named, settings, open_folder(out)
         self.store = Store(self.out)
         self.progress = Progress(settings.quiet)
         self.heartbeat = Heartbeat(datetime.now(UTC).isoformat(timespec="seconds"))
         self.summary: dict[str, Any] = {}
         self._shelves = shelves(method_for(settings))
         self._resources = ExitStack()
-        self._pool = Pool(settings.workers, client, self._resources)
+        self._pool = Pool(settings, client, self._resources)
         self._computed: Counter[str] = Counter()
         self._last_beat = 0.0
         outputs.check_usable(self.out, self.store)
-        self._listing = discover(inputs, self.out.location)
+        self._inputs = Inputs(named, self.out.location, settings)
         self._timings = {"discover": time.monotonic() - self._began}
 
     def execute(self, as_task: Callable[[Step], Step] = lambda step: step) -> None:
@@ -84,23 +85,25 @@ class Driver:
 
     def discover(self) -> None:
         """Give each file its id. Only new and changed files are read."""
-        listing, limit = self._listing, self.settings.max_pixels
+        source = self._inputs.source
         self._old = Catalog.load(self.store)
-        known = {item.path: item for item in self._old.items if self._old.root == listing.root.location}
+        known = {item.path: item for item in self._old.items if self._old.root == source.root.location}
         self._items: dict[str, Item] = {}
         unknown, shares = [], []
-        for entry in listing.entries:
-            item = self._items[entry.path] = Item(entry.path, entry.stamp if entry.settled else "")
-            before = known.get(entry.path)
-            if entry.problem:
-                item.fail(entry.problem)
-            elif before and before.id and before.stamp == entry.stamp and before.pixels <= limit:
+        for entry in self._inputs.entries:
+            item = self._items[entry.path] = self._inputs.item(entry)
+            if item.outcome:
+                continue
+            before = known.get(entry.path, item)
+            if before.id and item.stamp and before.stamp == item.stamp and before.pixels <= source.max_pixels:
                 item.id, item.pixels = before.id, before.pixels
             else:
                 unknown.append(item)
                 shares.append(min(1, max(1 / _SURVEY_FILES, entry.size / _SURVEY_BYTES)))
         self.heartbeat.total = len(self._items)
-        work = Work[Item, list[Item]]("survey", partial(Survey, listing.root, limit), lambda i: [_crashed(i)])
+        work = Work[Item, list[Item]](
+            "survey", lambda items: partial(source.survey, items), lambda i: [_crashed(i)]
+        )
         pieces = list(plan.cut(unknown, shares))
         with self.progress.bar("Reading", len(self._items), len(self._items) - len(unknown)) as advance:
             for surveyed in self._pool.map(work, pieces, slight=len(pieces) == 1):
@@ -123,10 +126,10 @@ class Driver:
         if not self._todo:
             return
         ensure_compiled()  # once, here, and not in every worker
-        root, index = self._listing.root, self._index
+        source, judge, index = self._inputs.source, self._inputs.judge, self._index
         work = Work[Item, Done](
             "segment",
-            lambda items: Batch(root, self.out, self.settings, index.batches(items), items),
+            lambda items: Batch(source, judge, self.out, self.settings, index.batches(items), items),
             lambda item: Done([_crashed(item)], Counter()),
         )
         pieces = list(plan.batches(self._todo, index, self.settings.batch_size, self._pool.size))
@@ -144,14 +147,14 @@ class Driver:
             failed = [mask_path(path) for path in self.heartbeat.failures if self._items[path].id]
             outputs.remove_masks(self.out, [path for path in failed if self.out.entry(path)])
             catalog.save(self.store)
-        documents = tables(catalog.items)
+        documents = tables(catalog.items, metrics.NAMES if self._inputs.judge else ())
         self.summary = self._summarise()
         documents[outputs.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
         outputs.write_documents(self.out, documents)
 
     def catalog(self) -> Catalog:
         items = list(self._items.values())
-        return Catalog(self.settings.as_dict(), self._listing.root.location, self._shelves, items)
+        return Catalog(self.settings.as_dict(), self._inputs.source.root.location, self._shelves, items)
 
     def _count(self, items: Iterable[Item]) -> None:
         for item in items:
@@ -170,17 +173,20 @@ class Driver:
         images = self.heartbeat.images
         results = images["ok"] + images["empty"]
         timings = self._timings | {"total": time.monotonic() - self._began}
-        return {
+        summary: dict[str, Any] = {
             "started": self.heartbeat.started,
-            "input": self._listing.root.location,
+            "input": self._inputs.source.root.location,
             "settings": self.settings.as_dict(),
             "versions": {"ifsce": ifsce.__version__, "python": platform.python_version()}
             | {name: version(name) for name in _LIBRARIES},
             "timings": {step: round(seconds, 3) for step, seconds in timings.items()},
             "images": images,
-            "passed_over": self._listing.passed_over,
+            "passed_over": self._inputs.passed_over,
             "stages": {
                 name: {"computed": self._computed[name], "reused": results - self._computed[name]}
                 for name in self._shelves
             },
         }
+        if self._inputs.judge:
+            summary["scores"] = overall(item.outcome.scores for item in self._items.values() if item.outcome)
+        return summary

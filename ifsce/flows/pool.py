@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from ifsce.errors import IfsceError
 from ifsce.flows.cluster import EmbeddedCluster, cores
+from ifsce.settings import RunSettings
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -33,8 +34,8 @@ class Work(NamedTuple, Generic[T, R]):
 class Pool:
     """The user's Dask client, or else an embedded cluster that starts when it is first needed."""
 
-    def __init__(self, workers: int | None, client: "Client | None", resources: ExitStack) -> None:
-        self._workers = workers
+    def __init__(self, settings: RunSettings, client: "Client | None", resources: ExitStack) -> None:
+        self._workers = settings.workers
         self._client = client
         self._resources = resources
         self._embedded: EmbeddedCluster | None = None

@@ -1,37 +1,71 @@
-"""A worker's first job: the id and size of each file, from which the driver plans."""
+"""Reading inputs on a worker. Its first job is the id and size of each, from which the driver plans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
+
+from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.storage.catalog import Item
+from ifsce.storage.catalog import Item, Outcome
 from ifsce.storage.folders import Folder
-from ifsce.storage.images import measure
+from ifsce.storage.images import decode, measure
+from ifsce.storage.labels import decode_mask
 from ifsce.storage.sealed import digest
 
 
-def read_input(root: Folder, path: str) -> tuple[bytes, str]:
-    """A file's content and id."""
+def read_file(folder: Folder, path: str) -> bytes:
     try:
-        data = root.read(path)
+        return folder.read(path)
     except OSError as error:
         raise ImageError(f"The file cannot be read: {error.strerror or error}.") from None
-    return data, digest(data)
+    except MemoryError:
+        raise ImageError("The file does not fit in memory.") from None
 
 
 @dataclass(frozen=True)
-class Survey:
+class Source:
+    """Where a run's images and masks are."""
+
     root: Folder
+    masks: Folder | None
     max_pixels: int
-    items: list[Item]
 
-    def __call__(self) -> list[Item]:
-        return [self._survey(item) for item in self.items]
-
-    def _survey(self, listed: Item) -> Item:
-        item = Item(listed.path)
+    def _read(self, item: Item) -> tuple[str, bytes, bytes | None]:
+        """The id, the image's file and its mask's."""
+        image = read_file(self.root, item.path)
+        if self.masks is None:
+            return digest(image), image, None
         try:
-            data, found = read_input(self.root, item.path)
-            return Item(item.path, listed.stamp, found, measure(data, max_pixels=self.max_pixels))
-        except (ImageError, MemoryError) as error:
-            item.fail(str(error) or "The file does not fit in memory.")
-            return item
+            mask = read_file(self.masks, item.mask)
+        except ImageError as error:
+            raise _mask_error(item, error) from None
+        return digest(digest(image).encode(), digest(mask).encode()), image, mask
+
+    def survey(self, items: list[Item]) -> list[Item]:
+        return [self._survey(item) for item in items]
+
+    def _survey(self, item: Item) -> Item:
+        try:
+            found, image, _ = self._read(item)
+            return replace(item, id=found, pixels=measure(image, max_pixels=self.max_pixels))
+        except ImageError as error:
+            return replace(item, outcome=Outcome("failed", str(error)))
+
+    def pixels(self, item: Item) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """The image and its mask, provided that they are still what was surveyed."""
+        found, data, mask = self._read(item)
+        if item.id and found != item.id:
+            raise ImageError("The file changed during the run; run again to take it in.")
+        image = decode(data, max_pixels=self.max_pixels)
+        try:
+            keep = None if mask is None else decode_mask(mask, max_pixels=self.max_pixels)
+        except ImageError as error:
+            raise _mask_error(item, error) from None
+        if keep is not None and keep.shape != image.shape[:2]:
+            sizes = [f"{shape[1]} x {shape[0]}" for shape in (keep.shape, image.shape)]
+            raise ImageError(f"Its mask {item.mask} is {sizes[0]} pixels, but the image is {sizes[1]}.")
+        return image, keep
+
+
+def _mask_error(item: Item, error: ImageError) -> ImageError:
+    return ImageError(f"Its mask {item.mask} cannot be used. {error}")

@@ -29,7 +29,9 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
             claimed[item.path] = item  # ours, but from a run of which there is no record
         elif same_method and before.id == item.id:
             del claimed[item.path]
-            if before.outcome and before.outcome.mask_stamp == stamp and index.is_complete(item.id):
+            painted = before.outcome is not None and before.outcome.mask_stamp == stamp
+            scored = item.truth_stamp is not None and item.truth_stamp == before.truth_stamp
+            if painted and scored and index.is_complete(item.id):
                 item.outcome = before.outcome
 
     if not same_method:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ifsce.errors import IfsceError
 from ifsce.flows import lifeline
@@ -18,6 +19,7 @@ _NO_TELEMETRY = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
 }
+_FLUSH_SECONDS = 15
 _START_SECONDS = 180  # the first start makes Prefect's database
 
 
@@ -61,13 +63,39 @@ def embedded_server() -> Iterator[str]:
     env = {"PREFECT_SERVER_API_AUTH_STRING": password, "PREFECT_SERVER_UI_ENABLED": "false"}
     server = lifeline.spawn("ifsce.flows.server", str(port), env=env)
     try:
-        from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+        from prefect import settings
 
         _await_port(server, port)
-        with temporary_settings({PREFECT_API_URL: api, PREFECT_API_AUTH_STRING: password}):
-            yield api
+        # Links to the run must outlast this server, so they lead to where `prefect server start` listens.
+        client: dict[Any, str] = {settings.PREFECT_API_URL: api, settings.PREFECT_API_AUTH_STRING: password}
+        with settings.temporary_settings(client | {settings.PREFECT_UI_URL: "http://127.0.0.1:4200"}):
+            try:
+                yield api
+            finally:
+                _flush()
     finally:
         lifeline.end(server, grace=10)
+
+
+def _flush() -> None:
+    """Prefect sends logs and events from threads, and its server makes task runs of them a little later."""
+    from prefect import get_client
+    from prefect.client.schemas.sorting import FlowRunSort, TaskRunSort
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=_FLUSH_SECONDS)
+    EventsWorker.drain_all(timeout=_FLUSH_SECONDS)
+    deadline = time.monotonic() + _FLUSH_SECONDS
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1):
+            while run.state and run.state.is_completed() and time.monotonic() < deadline:
+                tasks = client.read_task_runs(sort=TaskRunSort.EXPECTED_START_TIME_DESC, limit=1)
+                if any(
+                    t.flow_run_id == run.id and t.name.startswith("publish") and t.end_time for t in tasks
+                ):
+                    break
+                time.sleep(0.1)
 
 
 def _await_port(server: lifeline.Child, port: int) -> None:

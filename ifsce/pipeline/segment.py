@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.result import Result
+from ifsce.pipeline.stages import Method
 from ifsce.settings import Settings
 
 
@@ -21,7 +22,12 @@ def segment(
 
     Raises UsageError for a bad setting, and ImageError for an array that cannot be used.
     """
-    method = method_for(Settings.of({"k": k, **options}))
+    given = options if k is None else {"k": k, **options}
+    return apply(method_for(Settings.of(given)), image, mask)
+
+
+def apply(method: Method, image: ArrayLike, mask: ArrayLike | None = None) -> Result:
+    """Run every stage of a method in memory."""
     root, *stages = method.stages.values()
     records = {root: root.compute(image, mask, **root.options)}
     ensure_compiled()

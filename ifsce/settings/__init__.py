@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from ifsce.errors import UsageError
 from ifsce.settings import values
+from ifsce.settings.config import read_config
 from ifsce.settings.values import auto_or, number, one_of, whole
 
 # One module is one method. They are listed and not imported, so that `--help` loads no numba.
@@ -45,6 +46,10 @@ class Settings:
         "auto|NUMBER",
         "the JND threshold, a squared RGB distance (default: auto)",
     )
+    detail: float | None = setting(
+        None, number(0, 1), "0..1", "for regions, instead of k: 0 is coarse and 1 is fine (default: 0.5)"
+    )
+    smooth: bool = setting(False, values.switch, "", "remove speckle from colour classes")
     ignore_color: tuple[int, ...] | None = setting(
         None, values.color, "COLOR", "leave out pixels of this colour, such as white or '#00b140'"
     )
@@ -85,8 +90,13 @@ class Settings:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        """Check users' names and values."""
+        """Check users' names and values. `config` names a TOML file of more, which the others override."""
         known = [declared.name for declared in fields(cls)]
+        if "config" in options:
+            paths = [each.name for each in fields(cls) if each.metadata["form"] in ("DIR", "FILE")]
+            given = dict(options)
+            file = given.pop("config")
+            options = given if file is None else read_config(file, paths) | given
         for name in options:
             if name not in known:
                 close = difflib.get_close_matches(name, known, n=1)
@@ -107,14 +117,25 @@ class Settings:
 class RunSettings(Settings):
     """Those, and what a run over files needs besides."""
 
+    mask: str | None = setting(
+        None, values.location, "DIR", "masks, named like the images, that are black where pixels are left out"
+    )
+    truth: str | None = setting(None, values.location, "DIR", "score against these reference segmentations")
+    sample: int | None = setting(None, whole(1, 2**31), "N", "try the settings on N images, drawn at random")
     workers: int | None = setting(
         None,
         auto_or(whole(0, 1024)),
         "N|auto",
         "local worker processes; 0 works in this process (default: auto, up to one per core)",
     )
+    scheduler: str | None = setting(
+        None, values.location, "ADDRESS", "use this Dask cluster: tcp://HOST:PORT, tls://HOST:PORT or a file"
+    )
     track: bool = setting(False, values.switch, "", "record the run on a Prefect server")
     quiet: bool = setting(False, values.switch, "", "show no progress")
+    ignore_label: int | None = setting(
+        None, whole(0, 2**24 - 1), "N", "a label that means 'not marked' in references", advanced=True
+    )
     batch_size: int = setting(64, whole(1, 4096), "N", "the most images in one checkpoint", advanced=True)
     max_pixels: int = setting(
         300_000_000, whole(1, 2**31 - 1), "N", "refuse images with more pixels than this", advanced=True

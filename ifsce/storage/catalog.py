@@ -28,6 +28,7 @@ class Outcome:
     validity: dict[str, float | None] = field(default_factory=dict)
     pixels: list[int] = field(default_factory=list)
     colors: list[str] = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)
     mask_stamp: str = ""
 
 
@@ -36,9 +37,12 @@ class Item:
     """One input file."""
 
     path: str
-    stamp: str = ""  # while the file has this stamp, its id need not be found again
-    id: str = ""  # the hash of its content; empty if it cannot be used
+    stamp: str | None = None  # while the file and its mask have this stamp, the id need not be found again
+    id: str = ""  # the hash of their content; empty if they cannot be used
     pixels: int = 0
+    mask: str = ""  # its path in the mask folder
+    truth: list[str] = field(default_factory=list)  # and those in the truth folder
+    truth_stamp: str | None = ""  # while they have this stamp, the scores stand
     outcome: Outcome | None = None  # None until the image is done
 
     @property

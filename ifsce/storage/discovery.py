@@ -31,7 +31,7 @@ class _Source(NamedTuple):
     pattern: tuple[str, ...] = ()  # or a glob below it, by level
 
 
-def discover(inputs: Sequence[Location], out: str, references: Sequence[str] = ()) -> Listing:
+def discover(inputs: Sequence[Location], out: str | None, references: Sequence[str] = ()) -> Listing:
     """List the images. Nothing that ifsce writes is taken, nor the folders of references."""
     sources = [source for given in inputs for source in _sources(given)]
     named = ", ".join(map(str, inputs[:3])) + (", ..." if len(inputs) > 3 else "")
@@ -77,12 +77,14 @@ def _matches(parts: Sequence[str], pattern: Sequence[str], *, partly: bool = Fal
 
 
 class _Search:
-    def __init__(self, listing: Listing, out: str, references: Sequence[str]) -> None:
+    def __init__(self, listing: Listing, out: str | None, references: Sequence[str]) -> None:
         self.listing = listing
         self.root = listing.root
-        self.out = resolved(out)
-        self.written = [resolved(f"{out}/{name}") for name in outputs.FOLDERS]
-        self.closed = {self.out, *self.written, *map(resolved, references)}
+        self.written = [resolved(f"{out}/{name}") for name in outputs.FOLDERS] if out else []
+        self.closed = {
+            *self.written,
+            *(resolved(absolute(folder)) for folder in (out, *references) if folder),
+        }
 
     def entries(self, source: _Source) -> Iterator[Entry]:
         real = resolved(source.folder)

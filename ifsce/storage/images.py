@@ -14,7 +14,7 @@ from ifsce.storage.decoding.quiet import quiet
 from ifsce.storage.decoding.raster import Header, Pixels
 from ifsce.storage.decoding.srgb import to_srgb
 
-__all__ = ["IMAGE_SUFFIXES", "decode", "measure", "read_image"]
+__all__ = ["IMAGE_SUFFIXES", "decode", "measure", "opened", "read_image"]
 
 
 def read_image(path: str | os.PathLike[str], *, max_pixels: int = RunSettings.max_pixels) -> Pixels:
@@ -37,19 +37,19 @@ def read_image(path: str | os.PathLike[str], *, max_pixels: int = RunSettings.ma
 
 def decode(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> Pixels:
     """`read_image` for a file's bytes."""
-    with _opened(data, max_pixels) as header:
+    with opened(data, max_pixels) as header:
         # The raster gets no name, so that its samples are freed before a turned copy is made.
         return upright(*to_srgb(header.load()))
 
 
 def measure(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> int:
     """Count the pixels of a file from its header. A file that passes may still fail in `decode`."""
-    with _opened(data, max_pixels) as header:
+    with opened(data, max_pixels) as header:
         return header.rows * header.columns
 
 
 @contextmanager
-def _opened(data: bytes, max_pixels: int) -> Iterator[Header]:
+def opened(data: bytes, max_pixels: int) -> Iterator[Header]:
     """Check the header; then, for the whole block, turn what libraries raise into `ImageError`."""
     name, read_header = formats.identify(data)
     try:

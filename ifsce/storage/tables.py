@@ -12,10 +12,10 @@ Table = Iterator[Sequence[Any]]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
 
 
-def tables(items: Sequence[Item]) -> dict[str, bytes]:
-    """The files, by name."""
+def tables(items: Sequence[Item], scores: Sequence[str] = ()) -> dict[str, bytes]:
+    """The files, by name. `scores` names the columns that a run with truth adds."""
     done = [(_as_text(item.path), item.outcome) for item in items if item.outcome]
-    return {"images.csv": _csv(_images(done)), "areas.csv": _csv(_areas(done))}
+    return {"images.csv": to_csv(_images(done, scores)), "areas.csv": to_csv(_areas(done))}
 
 
 def _as_text(path: str) -> str:
@@ -23,11 +23,15 @@ def _as_text(path: str) -> str:
     return f"./{path}" if path.startswith(_FORMULA_STARTS) else path
 
 
-def _images(done: Sequence[tuple[str, Outcome]]) -> Table:
-    yield "path", "status", "reason", "width", "height", "k", "confidence", "mxb", "mpbm"
+def _images(done: Sequence[tuple[str, Outcome]], scores: Sequence[str]) -> Table:
+    yield "path", "status", "reason", "width", "height", "k", "confidence", "mxb", "mpbm", *scores
     for path, outcome in done:
         k = None if outcome.status == "failed" else len(outcome.pixels)
-        figures = outcome.confidence, outcome.validity.get("mxb"), outcome.validity.get("mpbm")
+        figures = (
+            outcome.confidence,
+            *map(outcome.validity.get, ("mxb", "mpbm")),
+            *map(outcome.scores.get, scores),
+        )
         rounded = (None if figure is None else f"{figure:.6g}" for figure in figures)
         yield path, outcome.status, outcome.reason, outcome.width, outcome.height, k, *rounded
 
@@ -40,7 +44,7 @@ def _areas(done: Sequence[tuple[str, Outcome]]) -> Table:
             yield path, label, f"class {label}", pixels, pixels / kept, color
 
 
-def _csv(rows: Iterable[Sequence[Any]]) -> bytes:
+def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     # A file name need not be valid UTF-8, but the table must be.

@@ -59,7 +59,7 @@ def main(scratch, start):
     for write in itertools.count():
         shutil.copytree(before, out)
         if not killed_at(write, photos, out):
-            return write
+            break
         left = {name: data for name, data in published(out).items() if not name.endswith("-partial")}
         assert left.items() <= old.items() or left.items() <= expected.items(), f"a mix at write {write}"
         kept = committed(out, shelves)
@@ -69,6 +69,7 @@ def main(scratch, start):
         assert not (out / "replaced").exists()
         assert all(result.members and result.nystrom for result in ifsce.open_run(out).values())
         shutil.rmtree(out)
+    return write
 
 
 if __name__ == "__main__":

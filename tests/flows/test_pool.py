@@ -9,6 +9,7 @@ import pytest
 import ifsce
 from ifsce.flows import lifeline
 from ifsce.flows.pool import Pool, Work
+from ifsce.settings import RunSettings
 from tests.scenes import published
 
 
@@ -20,7 +21,9 @@ def test_only_the_thing_that_kills_its_worker_is_blamed():
 
     work = Work("double", lambda numbers: partial(double, numbers), lambda number: [-number])
     with ExitStack() as resources:
-        answers = Pool(2, None, resources).map(work, [[0, 1], [2, 3], [4, 5], [6, 7]], slight=False)
+        answers = Pool(RunSettings(workers=2), None, resources).map(
+            work, [[0, 1], [2, 3], [4, 5], [6, 7]], slight=False
+        )
         assert sorted(number for answer in answers for number in answer) == [-5, 0, 2, 4, 6, 8, 12, 14]
 
 

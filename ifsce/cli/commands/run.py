@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import ifsce
 from ifsce.cli import text
-from ifsce.cli.options import declare_settings, given_settings
+from ifsce.cli.options import declare_inputs, declare_settings, given_settings
 
 if TYPE_CHECKING:
     from ifsce.flows.stored import Run
@@ -15,9 +15,7 @@ _FAILURES_SHOWN = 10
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s INPUT... --out OUT [settings]"
-    parser.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="a file, folder, glob or text file of paths"
-    )
+    declare_inputs(parser)
     parser.add_argument("--out", required=True, help="the folder for masks, tables and checkpoints")
     declare_settings(parser)
 
@@ -38,6 +36,10 @@ def _closing_summary(run: "Run") -> list[str]:
     ]
     if summary["passed_over"]:
         lines.append(f"Passed over, as not images: {text.count(summary['passed_over'], 'file')}.")
+    if "scores" in summary:
+        lines.append(text.scores_line(summary["scores"]))
+        if unscored := summary["images"]["ok"] - summary["scores"]["images"]:
+            lines.append(f"Not scored: {text.count(unscored, 'image')}; images.csv gives the reasons.")
     if failures:
         lines += ["Failed:", *failures[:_FAILURES_SHOWN]]
     if len(failures) > _FAILURES_SHOWN:

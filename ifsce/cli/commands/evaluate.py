@@ -1,0 +1,30 @@
+"""Score a folder of masks against reference segmentations."""
+
+import argparse
+import json
+
+from ifsce.cli import text
+from ifsce.cli.options import declare_settings, given_settings
+from ifsce.settings import RunSettings
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("masks", metavar="MASKS", help="a folder of masks, or a run's output folder")
+    parser.add_argument("--truth", required=True, metavar="DIR", help="references, named like the masks")
+    parser.add_argument("--json", action="store_true", help="print JSON, with each image's scores too")
+    declare_settings(parser, lambda name: name in ("ignore_label", "workers", "quiet", "max_pixels"))
+
+
+def call(arguments: argparse.Namespace) -> int:
+    from ifsce.flows.evaluation import evaluate
+    from ifsce.flows.scoring import overall
+
+    verdicts = evaluate(arguments.masks, arguments.truth, RunSettings.of(given_settings(arguments)))
+    scores = overall(verdict.scores for verdict in verdicts)
+    unscored = {verdict.path: verdict.reason for verdict in verdicts if not verdict.scores}
+    if arguments.json:
+        each = {v.path: {name: v.scores[name] for name in text.SCORES} for v in verdicts if v.scores}
+        print(json.dumps(scores | {"unscored": unscored, "per_image": each}, indent=2))
+    else:
+        print(text.scores_line(scores), *text.failure_lines(unscored), sep="\n")
+    return 1 if unscored else 0

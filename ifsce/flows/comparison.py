@@ -1,0 +1,129 @@
+"""Several methods on the same images: their scores, their times and a picture."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ifsce.errors import ImageError
+from ifsce.flows.inputs import Inputs
+from ifsce.flows.plan import cut
+from ifsce.flows.pool import Pool, Work
+from ifsce.flows.progress import Progress
+from ifsce.flows.scoring import Judge, overall
+from ifsce.flows.survey import Source
+from ifsce.pipeline.kernels import ensure_compiled
+from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.segment import apply
+from ifsce.report import sheet
+from ifsce.settings import RunSettings
+from ifsce.storage.catalog import Item
+from ifsce.storage.locations import Location
+
+_PER_JOB = 16
+_PICTURED = 8
+
+
+@dataclass
+class Trial:
+    """One image under every method."""
+
+    path: str
+    problem: str = ""
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    tiles: dict[str, sheet.Tile] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rows: dict[str, dict[str, Any]]  # by method: the scores, and the mean milliseconds per image
+    problems: dict[str, str]  # by path
+    picture: bytes | None
+
+
+def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSettings) -> Comparison:
+    """Nothing is checkpointed, so that no method's time profits from a stage that it shares with another."""
+    rivals = [replace(settings, method=name) for name in dict.fromkeys(methods)]
+    for rival in rivals:
+        method_for(rival)  # a setting that a method refuses stops the command before any work
+    inputs = Inputs(named, None, settings)
+    items = list(map(inputs.item, inputs.entries))
+    pictured = frozenset(item.path for item in items[:: max(1, len(items) // _PICTURED)][:_PICTURED])
+    contest = _Contest(inputs.source, inputs.judge, rivals, pictured)
+    work = Work[Item, list[Trial]](
+        "compare",
+        lambda some: partial(contest.try_all, some),
+        lambda item: [Trial(item.path, "The image crashes its worker.")],
+    )
+    ensure_compiled()
+    trials: list[Trial] = []
+    with ExitStack() as resources, Progress(settings.quiet).bar("Comparing", len(items)) as advance:
+        pool = Pool(settings, None, resources)
+        pieces = list(cut(items, [1 / _PER_JOB] * len(items), pool.size))
+        for some in pool.map(work, pieces, slight=len(pieces) == 1):
+            trials += some
+            advance(len(some))
+    trials.sort(key=lambda trial: trial.path)
+    rows = {}
+    for name in (rival.method for rival in rivals):
+        seconds = [trial.seconds[name] for trial in trials if trial.seconds]
+        rows[name] = overall(trial.scores.get(name, {}) for trial in trials)
+        rows[name]["ms"] = 1000 * sum(seconds) / len(seconds) if seconds else None
+    tiles = {trial.path: trial.tiles for trial in trials if trial.tiles}
+    problems = {trial.path: trial.problem for trial in trials if trial.problem}
+    return Comparison(rows, problems, sheet.draw(tiles) if tiles else None)
+
+
+@dataclass(frozen=True)
+class _Contest:
+    source: Source
+    judge: Judge | None
+    rivals: list[RunSettings]
+    pictured: frozenset[str]
+
+    def try_all(self, items: list[Item]) -> list[Trial]:
+        # A method's first call loads its kernels, which is no part of its time.
+        noise = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
+        for rival in self.rivals:
+            apply(method_for(rival), noise)
+        trials = []
+        for item in items:
+            try:
+                if item.outcome:
+                    raise ImageError(item.outcome.reason)
+                trials.append(self._try(item, *self.source.pixels(item)))
+            except ImageError as error:  # an image counts for every method or for none
+                trials.append(Trial(item.path, str(error)))
+        return trials
+
+    def _try(self, item: Item, image: NDArray[Any], mask: NDArray[Any] | None) -> Trial:
+        trial, pictured = Trial(item.path), item.path in self.pictured
+        references = []
+        try:
+            references = self.judge.references(item.truth) if self.judge else []
+        except ImageError as error:
+            trial.problem = f"Not scored. {error}"
+        if pictured:
+            root = method_for(self.rivals[0]).stages["picture"]
+            rgb = root.compute(image, mask, **root.options).rgb
+            trial.tiles["image"] = sheet.photograph(rgb)
+            if references and references[0].shape == rgb.shape[:2]:
+                trial.tiles["reference"] = sheet.segments(rgb, references[0])
+        for rival in self.rivals:
+            start = time.thread_time()
+            labels = apply(method_for(rival), image, mask).labels
+            trial.seconds[rival.method] = time.thread_time() - start
+            scores: dict[str, float] = {}
+            if self.judge and references:
+                scores, trial.problem = self.judge.against(labels, references)
+            trial.scores[rival.method] = scores
+            if pictured:
+                caption = f"mIoU {scores['miou']:.3f}   covering {scores['covering']:.3f}" if scores else ""
+                trial.tiles[rival.method] = sheet.segments(rgb, labels, caption)
+        return trial

@@ -1,0 +1,68 @@
+"""Scoring any folder of masks, whichever program made them."""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
+
+from ifsce.errors import ImageError
+from ifsce.flows.plan import cut
+from ifsce.flows.pool import Pool, Work
+from ifsce.flows.progress import Progress
+from ifsce.flows.scoring import Judge
+from ifsce.flows.survey import read_file
+from ifsce.settings import RunSettings
+from ifsce.storage import masks
+from ifsce.storage.folders import Folder
+from ifsce.storage.labels import decode_labels
+from ifsce.storage.locations import Location, open_folder
+from ifsce.storage.references import References, list_labels
+from ifsce.storage.store import Store
+
+_PER_JOB = 250
+
+Pairing = tuple[str, list[str]]  # a mask, and its references
+
+
+class Scored(NamedTuple):
+    path: str
+    scores: dict[str, float]
+    reason: str  # why there are none
+
+
+def evaluate(location: Location, truth: Location, settings: RunSettings) -> list[Scored]:
+    """`location` is a folder of masks, or the OUT of a run."""
+    folder = open_folder(location)
+    if folder.is_folder(masks.FOLDER) and Store(folder).exists():
+        folder = folder / masks.FOLDER
+    paths = [entry.path for entry in list_labels(folder.location, "masks")]
+    references = References(truth, "truth", paths)
+    pairings = [(path, [entry.path for entry in references.of(path)]) for path in paths]
+    judge = Judge(references.folder, settings)
+    work = Work[Pairing, list[Scored]](
+        "evaluate",
+        lambda some: partial(_judge_all, folder, judge, some),
+        lambda pairing: [Scored(pairing[0], {}, "The file crashes its worker.")],
+    )
+    pieces = list(cut(pairings, [1 / _PER_JOB] * len(pairings)))
+    verdicts = []
+    with ExitStack() as resources, Progress(settings.quiet).bar("Scoring", len(paths)) as advance:
+        for some in Pool(settings, None, resources).map(work, pieces, slight=len(pieces) == 1):
+            verdicts += some
+            advance(len(some))
+    return sorted(verdicts, key=lambda verdict: verdict.path)
+
+
+def _judge_all(folder: Folder, judge: Judge, pairings: list[Pairing]) -> list[Scored]:
+    return [_judge(folder, judge, *pairing) for pairing in pairings]
+
+
+def _judge(folder: Folder, judge: Judge, path: str, references: list[str]) -> Scored:
+    try:
+        data = read_file(folder, path)
+        labels, *others = decode_labels(data, max_pixels=judge.settings.max_pixels)
+    except ImageError as error:
+        return Scored(path, {}, str(error))
+    if others:
+        return Scored(path, {}, f"The file holds {len(others) + 1} segmentations; save each in its own.")
+    # Most other programs count their classes from 0.
+    return Scored(path, *judge.score(labels, references, 0 if masks.is_untouched(data) else None))

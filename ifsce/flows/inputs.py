@@ -1,0 +1,63 @@
+"""A run's inputs: the images, each with its mask and references, as far as a listing shows them."""
+
+from collections.abc import Sequence
+
+from ifsce.flows.scoring import Judge
+from ifsce.flows.survey import Source
+from ifsce.settings import RunSettings
+from ifsce.storage.catalog import Item
+from ifsce.storage.discovery import discover
+from ifsce.storage.folders import Entry
+from ifsce.storage.locations import Location
+from ifsce.storage.references import References
+from ifsce.storage.sealed import digest
+
+
+class Inputs:
+    def __init__(self, named: Sequence[Location], out: str | None, settings: RunSettings) -> None:
+        listing = discover(named, out, [folder for folder in (settings.mask, settings.truth) if folder])
+        paths = [entry.path for entry in listing.entries]
+        self._settings = settings
+        self._masks = References(settings.mask, "mask", paths) if settings.mask else None
+        self._truth = References(settings.truth, "truth", paths) if settings.truth else None
+        self.source = Source(listing.root, self._masks.folder if self._masks else None, settings.max_pixels)
+        self.judge = Judge(self._truth.folder, settings) if self._truth else None
+        self.passed_over = listing.passed_over
+        self.entries = _sample(listing.entries, settings.sample, settings.seed)
+
+    def item(self, entry: Entry) -> Item:
+        """An image with no id yet, or one that has failed already."""
+        item = Item(entry.path, _stamp([entry]))
+        if self._masks:
+            masks = self._masks.of(entry.path)
+            if len(masks) == 1:
+                item.mask, item.stamp = masks[0].path, _stamp([entry, *masks], self._masks.folder.location)
+            elif masks:
+                item.fail(f"Its mask could be {masks[0].path} or {masks[1].path}; keep one of them.")
+            else:
+                item.fail("It has no mask in the mask folder.")
+        if self._truth:
+            references = self._truth.of(entry.path)
+            item.truth = [reference.path for reference in references]
+            item.truth_stamp = _stamp(
+                references, f"{self._truth.folder.location} {self._settings.ignore_label}"
+            )
+        if entry.problem:
+            item.fail(entry.problem)
+        return item
+
+
+def _stamp(entries: Sequence[Entry], context: str = "") -> str | None:
+    """Equal while the files stay as they are; None if one is too new to tell."""
+    if not all(entry.settled for entry in entries):
+        return None
+    if not context:
+        return entries[0].stamp
+    return digest(ascii([context, *((entry.path, entry.stamp) for entry in entries)]).encode())
+
+
+def _sample(entries: list[Entry], size: int | None, seed: int) -> list[Entry]:
+    """A random choice that a larger sample contains, and that new files hardly disturb."""
+    if size is None:
+        return entries
+    return sorted(sorted(entries, key=lambda entry: digest(ascii((seed, entry.path)).encode()))[:size])

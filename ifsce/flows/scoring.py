@@ -1,0 +1,54 @@
+"""Scoring one image against its reference files, and summing up a collection."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ifsce.errors import ImageError
+from ifsce.flows.survey import read_file
+from ifsce.pipeline import metrics
+from ifsce.settings import RunSettings
+from ifsce.storage.folders import Folder
+from ifsce.storage.labels import decode_labels
+
+Verdict = tuple[dict[str, float], str]  # the scores, or none and the reason
+
+
+@dataclass(frozen=True)
+class Judge:
+    truth: Folder
+    settings: RunSettings
+
+    def references(self, paths: Sequence[str]) -> list[NDArray[Any]]:
+        if not paths:
+            raise ImageError("It has no reference in the truth folder.")
+        found = []
+        for path in paths:
+            try:
+                found += decode_labels(read_file(self.truth, path), max_pixels=self.settings.max_pixels)
+            except ImageError as error:
+                raise ImageError(f"Its reference {path} cannot be used. {error}") from None
+        return found
+
+    def score(self, labels: NDArray[Any], paths: Sequence[str], left_out: int | None = 0) -> Verdict:
+        try:
+            return self.against(labels, self.references(paths), left_out)
+        except ImageError as error:
+            return {}, f"Not scored. {error}"
+
+    def against(
+        self, labels: NDArray[Any], references: list[NDArray[Any]], left_out: int | None = 0
+    ) -> Verdict:
+        try:
+            return metrics.score(labels, references, left_out=left_out, void=self.settings.ignore_label), ""
+        except ImageError as error:
+            return {}, f"Not scored. {error}"
+
+
+def overall(scores: Iterable[metrics.Scores]) -> dict[str, Any]:
+    """The scores of a collection, and the number of `images` that have any."""
+    scored = [each for each in scores if each]
+    pooled = metrics.pooled(scored) if scored else {}
+    return {name: pooled.get(name) for name in metrics.NAMES} | {"images": len(scored)}

@@ -1,0 +1,60 @@
+"""A contact sheet: a row for each image, and a column for each way of segmenting it."""
+
+import io
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+_SIDE, _GAP, _LINE = 300, 10, 22
+
+
+class Tile(NamedTuple):
+    image: Image.Image
+    caption: str = ""
+
+
+def _shrunk(pixels: NDArray[Any]) -> NDArray[Any]:
+    """The nearest pixels, so that labels stay labels."""
+    scale = _SIDE / max(pixels.shape[:2])
+    rows, columns = (
+        np.linspace(0, n - 1, max(1, round(n * scale))).round().astype(int) for n in pixels.shape[:2]
+    )
+    return np.asarray(pixels[np.ix_(rows, columns)])
+
+
+def photograph(rgb: NDArray[Any]) -> Tile:
+    return Tile(Image.fromarray(rgb).resize(_shrunk(rgb).shape[1::-1], reducing_gap=2))
+
+
+def segments(rgb: NDArray[Any], labels: NDArray[Any], caption: str = "") -> Tile:
+    """Each label in the mean colour of its pixels."""
+    colors, small = _shrunk(rgb), _shrunk(labels)
+    _, index, counts = np.unique(small.reshape(-1), return_inverse=True, return_counts=True)
+    means = np.stack([np.bincount(index, colors[..., channel].reshape(-1)) for channel in range(3)], axis=1)
+    painted = np.rint(means / counts[:, None]).astype(np.uint8)[index]
+    return Tile(Image.fromarray(painted.reshape(colors.shape)), caption)
+
+
+def draw(rows: Mapping[str, Mapping[str, Tile]]) -> bytes:
+    """A PNG of the tiles, given by row and then by column. A row's name goes under its first tile."""
+    columns = max((list(tiles) for tiles in rows.values()), key=len)
+    heights = [max(tile.image.height for tile in tiles.values()) + _LINE + _GAP for tiles in rows.values()]
+    page = Image.new("RGB", (len(columns) * (_SIDE + _GAP) + _GAP, sum(heights) + _LINE + 2 * _GAP), "white")
+    pen, small, large = ImageDraw.Draw(page), ImageFont.load_default(13), ImageFont.load_default(17)
+    lefts = {name: _GAP + column * (_SIDE + _GAP) for column, name in enumerate(columns)}
+    for name, left in lefts.items():
+        pen.text((left, _GAP), name, "black", large)
+    top = _LINE + 2 * _GAP
+    for (row, tiles), height in zip(rows.items(), heights, strict=True):
+        shown = "".join(char if char.isprintable() else "?" for char in row[-40:])
+        for name, tile in tiles.items():
+            page.paste(tile.image, (lefts[name], top))
+            caption = shown if name == columns[0] else tile.caption
+            pen.text((lefts[name], top + tile.image.height + 4), caption, "#444", small)
+        top += height
+    file = io.BytesIO()
+    page.save(file, "PNG")
+    return file.getvalue()

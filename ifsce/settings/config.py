@@ -1,0 +1,35 @@
+"""Settings from a TOML file."""
+
+import os
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from ifsce.errors import UsageError
+
+
+def read_config(file: str | os.PathLike[str], paths: Collection[str]) -> dict[str, Any]:
+    """The settings by name. Those that are `paths` start from the file's own folder."""
+    path = Path(file).expanduser()
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"The config file {file} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"The config file {file} is not UTF-8 text; save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"The config file {file} is not valid TOML: {error}; "
+            "text needs straight quotes, and a path with backslashes single ones."
+        ) from None
+    options: dict[str, Any] = {}
+    for key, value in written.items():
+        if (name := key.replace("-", "_")) in options:
+            raise UsageError(f"The config file {file} sets {name} twice; remove one.")
+        if name in paths and isinstance(value, str) and value and "://" not in value:
+            if not value.isprintable():  # TOML has read the \t of "C:\truth" as a tab
+                raise UsageError(f"{key} in {file} has a backslash in double quotes; use single quotes.")
+            value = str(path.parent / Path(value.replace("\\", "/")).expanduser())
+        options[name] = value
+    return options
