@@ -78,6 +78,13 @@ class Settings:
     landmarks: int = setting(
         64, whole(8, 2048), "N", "the most landmark bins in the Nyström blocks", advanced=True
     )
+    sigma: float | None = setting(
+        None,
+        auto_or(number(0.01, 10_000)),
+        "auto|NUMBER",
+        "for njw and nystrom, the width of the Gaussian kernel, as a colour distance (default: auto)",
+        advanced=True,
+    )
 
     def __post_init__(self) -> None:
         for declared in fields(self):

@@ -28,6 +28,8 @@ class Outcome:
     validity: dict[str, float | None] = field(default_factory=dict)
     pixels: list[int] = field(default_factory=list)
     colors: list[str] = field(default_factory=list)
+    bounds: list[list[float]] = field(default_factory=list)  # the low and the high bound of each fraction
+    unexplained: float | None = None  # the share of pixels that are far from every class of the collection
     scores: dict[str, float] = field(default_factory=dict)
     mask_stamp: str = ""
 
@@ -59,6 +61,11 @@ class Catalog:
     root: str = ""  # the location to which the items' paths are relative
     shelves: dict[str, str] = field(default_factory=dict)  # where each stage is stored, the last one last
     items: list[Item] = field(default_factory=list)  # sorted by path
+    palette: dict[str, Any] | None = None  # with collection classes, the content of `palette.json`
+    names: list[str] = field(default_factory=list)  # and the classes' names, from label 1
+
+    def name(self, label: int) -> str:
+        return self.names[label - 1] if self.names else f"class {label}"
 
     @classmethod
     def load(cls, store: Store) -> "Catalog":
