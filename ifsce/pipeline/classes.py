@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles1, Unsigned, narrowed
+from ifsce.pipeline.arrays import Bytes2, Doubles1, Doubles2, Ints1, Ints2, Singles1, Unsigned, narrowed
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kernels import kernel
 
@@ -24,15 +24,49 @@ class Classes:
     """(k,)."""
     summary: Doubles1
     """(3,): the mean confidence over pixels, MXB and MPBM. An undefined index is infinite."""
+    bounds: Ints2
+    """(k, 2): a low and a high count of each class's pixels, on either side of `pixels`."""
 
 
-def classes(histogram: Histogram, groups: Ints1, confidence: Doubles1, *, mxb: float, mpbm: float) -> Classes:
-    """The classes for any grouping of the units. `groups` is (units,), from 0, and may have gaps."""
-    labels, colors, pixels = dark_to_light(histogram, groups)
-    mean_confidence = (confidence * histogram.counts).sum() / max(pixels.sum(), 1)
+def classes(
+    histogram: Histogram,
+    groups: Ints1,
+    confidence: Doubles1,
+    *,
+    mxb: float,
+    mpbm: float,
+    bounds: Doubles2 | None = None,
+) -> Classes:
+    """The classes for any grouping of the units. `groups` is (units,), from 0, and may have gaps.
+
+    `bounds` is (groups, 2), in pixels. By default they follow from the confidence, by `doubt_bounds`.
+    """
+    numbers, colors, pixels = _ranked(*histogram.merged(groups))
+    if bounds is None:
+        bounds = doubt_bounds(groups, histogram.counts, confidence, len(numbers))
+    low, high = np.rint(bounds[numbers.argsort()[len(numbers) - len(pixels) :]]).astype(np.int64).T
+    total = pixels.sum()
     return Classes(
-        labels, confidence.astype(np.float32), colors, pixels, np.array([mean_confidence, mxb, mpbm])
+        labels=narrowed(numbers, len(pixels))[groups],
+        confidence=confidence.astype(np.float32),
+        colors=colors,
+        pixels=pixels,
+        summary=np.array([(confidence * histogram.counts).sum() / max(total, 1), mxb, mpbm]),
+        bounds=np.stack([low.clip(0, pixels), high.clip(pixels, total)], axis=1),
     )
+
+
+def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> Doubles2:
+    """(k, 2), in pixels. `groups`, `counts` and `confidence` are (units,), and groups count from 0.
+
+    A group may lose the share of each unit that is in doubt. The other groups may gain it, each in
+    proportion to its size.
+    """
+    pixels = np.bincount(groups, counts, k)
+    others = pixels.sum() - pixels
+    doubt = np.bincount(groups, counts * (1 - confidence), k) * (others > 0)
+    offered = doubt / np.maximum(others, 1)
+    return np.stack([pixels - doubt, pixels * (1 + offered.sum() - offered)], axis=1)
 
 
 def dark_to_light(histogram: Histogram, groups: Ints1) -> tuple[Unsigned, Bytes2, Ints1]:

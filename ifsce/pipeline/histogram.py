@@ -102,7 +102,7 @@ def histogram(picture: Picture, *, threshold: float) -> Histogram:
         levels = [*(level[origins[:, 0]] for level in levels), origins[:, 1]]
         thresholds.append(threshold)
 
-    totals = _totals(rgb, index, len(origins))[1:]
+    totals = unit_totals(rgb, index, len(origins))[1:]
     means = totals[:, :3] / totals[:, 3:]
     return Histogram(
         index=narrowed(index, len(origins)).reshape(shape),
@@ -133,7 +133,7 @@ def _unpack(packed: Ints1, word: Any, totals: Ints2) -> None:
 
 
 @kernel
-def _totals(rgb: Bytes1, index: Shorts1, units: int) -> Ints2:
+def unit_totals(rgb: Bytes1, index: Shorts1, units: int) -> Ints2:
     """(1 + units, 4): the sums of red, green and blue, and the count."""
     totals, packed = np.zeros((units + 1, 4), np.int64), np.zeros((units + 1) * _WORDS, np.int64)
     for pixel in range(len(index)):

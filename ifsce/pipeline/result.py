@@ -49,8 +49,8 @@ class PerPair(Mapping[Pair, _Value]):
 class Result:
     """One segmented image. Label 0 means left out, and classes are 1..k from dark to light.
 
-    Class i is row i - 1 of `colors`, `pixels` and `fractions`. `load(stage)` gives a stage's record; it is
-    called when the record is first needed, and once.
+    Class i is row i - 1 of `colors`, `pixels`, `fractions` and `bounds`. `load(stage)` gives a stage's
+    record; it is called when the record is first needed, and once.
     """
 
     def __init__(self, method: Method, load: Callable[[Stage], Any]) -> None:
@@ -82,6 +82,11 @@ class Result:
     def fractions(self) -> Doubles1:
         """(k,): each class's share of the pixels that are not left out."""
         return self.pixels / max(int(self.pixels.sum()), 1)
+
+    @property
+    def bounds(self) -> Doubles2:
+        """(k, 2): a low and a high value for each of `fractions`. They are no confidence interval."""
+        return self._classes.bounds / max(int(self.pixels.sum()), 1)
 
     @cached_property
     def confidence(self) -> Singles2:
