@@ -2,16 +2,22 @@
 
 It also says which masks are ifsce's and what they show. So a run removes the masks that it does not want,
 then saves its catalog, and only then paints.
+
+The items are stored by column, in pages named by their hashes. A head, replaced last, lists the pages.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal
 
 from ifsce.errors import StoreError
-from ifsce.storage.sealed import seal, unseal
+from ifsce.storage.sealed import digest, seal, unseal
 from ifsce.storage.store import Store
 
-_PATH = "runs/catalog.json"
+_HEAD, _PAGES = "runs/catalog.json", "runs/catalog"
+_PAGE_ITEMS = 4096
 
 Status = Literal["ok", "empty", "failed"]
 
@@ -68,17 +74,58 @@ class Catalog:
         return self.names[label - 1] if self.names else f"class {label}"
 
     @classmethod
+    def stream(cls, store: Store) -> tuple["Catalog", Iterator[Item]]:
+        """The catalog without its items, and the items, which are read a page at a time."""
+        head = _read(store, _HEAD)
+        pages = (_read(store, f"{_PAGES}/{name}.json") for name in head.pop("pages"))
+        return cls(**head), (item for page in pages for item in _items(page))
+
+    @classmethod
     def load(cls, store: Store) -> "Catalog":
         """An empty catalog stands in for a missing or damaged one: a run can rebuild all of it."""
-        try:
-            catalog = cls(**unseal(store.folder.read(_PATH), _PATH))
-        except (FileNotFoundError, StoreError):
-            return cls()
-        stored: list[Any] = catalog.items
-        catalog.items = [
-            Item(**item | {"outcome": item["outcome"] and Outcome(**item["outcome"])}) for item in stored
-        ]
-        return catalog
+        for _ in range(2):  # a live run may replace the pages while we read
+            with suppress(StoreError):
+                catalog, items = cls.stream(store)
+                catalog.items = list(items)
+                return catalog
+        return cls()
 
     def save(self, store: Store) -> None:
-        store.folder.replace(_PATH, seal(self))
+        old = {entry.path for entry in store.folder.walk(_PAGES)}
+        names = []
+        for start in range(0, len(self.items), _PAGE_ITEMS):
+            page = seal(_page(self.items[start : start + _PAGE_ITEMS]))
+            names.append(digest(page))
+            path = f"{_PAGES}/{names[-1]}.json"
+            if path not in old or store.folder.read_if_present(path) != page:
+                store.folder.replace(path, page)
+            old.discard(path)
+        head = {name: value for name, value in vars(self).items() if name != "items"}
+        store.folder.replace(_HEAD, seal(head | {"pages": names}))
+        store.folder.remove(old)
+
+
+_ITEM_COLUMNS = [each.name for each in fields(Item) if each.name != "outcome"]
+_OUTCOME_COLUMNS = [each.name for each in fields(Outcome)]
+
+
+def _read(store: Store, path: str) -> Any:
+    try:
+        return unseal(store.folder.read(path), path)
+    except (FileNotFoundError, StoreError):
+        raise StoreError(f"{store.folder.locate(path)} is missing or damaged; repeat the run.") from None
+
+
+def _page(items: Sequence[Item]) -> dict[str, Any]:
+    outcomes = [item.outcome for item in items if item.outcome]
+    return {
+        "items": {name: list(map(attrgetter(name), items)) for name in _ITEM_COLUMNS},
+        "done": [item.outcome is not None for item in items],
+        "outcomes": {name: list(map(attrgetter(name), outcomes)) for name in _OUTCOME_COLUMNS},
+    }
+
+
+def _items(page: dict[str, Any]) -> Iterator[Item]:
+    finished = map(Outcome, *(page["outcomes"][name] for name in _OUTCOME_COLUMNS))
+    outcomes = [next(finished) if done else None for done in page["done"]]
+    return map(Item, *[page["items"][name] for name in _ITEM_COLUMNS], outcomes)
