@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -16,6 +16,12 @@ from ifsce.storage.locations import Location, absolute, exists, is_within, open_
 
 # Where other programs keep their own copies and previews of images.
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+# The subfolder by which an export is known.
+EXPORT_MARK = ".ifsce-export"
+
+
+class NoImagesError(UsageError):
+    """The inputs exist, but hold no image. On a schedule, that is no mistake."""
 
 
 @dataclass
@@ -35,8 +41,10 @@ def discover(inputs: Sequence[Location], out: str | None, references: Sequence[s
     """List the images. Nothing that ifsce writes is taken, nor the folders of references."""
     sources = [source for given in inputs for source in _sources(given)]
     named = ", ".join(map(str, inputs[:3])) + (", ..." if len(inputs) > 3 else "")
+    if not inputs:
+        raise UsageError("Name at least one input.")
     if not sources:
-        raise UsageError(f"There are no images in {named}." if inputs else "Name at least one input.")
+        raise NoImagesError(f"There are no images in {named}.")
     levels = zip(*{tuple(source.folder.rstrip("/").split("/")) for source in sources}, strict=False)
     shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
     if not shared or (len(shared) < 3 and "://" in sources[0].folder):
@@ -45,7 +53,7 @@ def discover(inputs: Sequence[Location], out: str | None, references: Sequence[s
     search = _Search(listing, out, references)
     found = {entry.path: entry for source in dict.fromkeys(sources) for entry in search.entries(source)}
     if not found:
-        raise UsageError(f"There are no images in {named}; check the path.")
+        raise NoImagesError(f"There are no images in {named}; check the path.")
     listing.entries = [found[path] for path in sorted(found)]
     return listing
 
@@ -102,8 +110,10 @@ class _Search:
             below = path.removeprefix(base).lstrip("/")
             return not source.pattern or _matches(below.split("/"), source.pattern, partly=partly)
 
-        entries = self.root.walk(base, lambda path: matches(path, partly=True) and self._enters(path))
-        yield from self._images([entry for entry in entries if matches(entry.path)])
+        entries = self.root.walk(
+            base, lambda path: matches(path, partly=True) and self._enters(path), mark=EXPORT_MARK
+        )
+        yield from self._images((e for e in entries if matches(e.path)) if source.pattern else entries)
 
     def _enters(self, path: str) -> bool:
         parent, name = posixpath.split(path)
@@ -116,10 +126,11 @@ class _Search:
             return False
         return True
 
-    def _images(self, entries: Sequence[Entry], named: bool = False) -> Iterator[Entry]:
+    def _images(self, entries: Iterable[Entry], named: bool = False) -> Iterator[Entry]:
         for entry in entries:
             name = entry.path.rpartition("/")[2]
-            suffix = posixpath.splitext(name)[1].lower()
+            dot = name.rfind(".")
+            suffix = name[dot:].lower() if dot > 0 else ""
             is_image = (suffix in IMAGE_SUFFIXES or (named and not suffix)) and not name.startswith("._")
             if is_image or (entry.problem and self.root.is_folder(entry.path)):
                 yield entry

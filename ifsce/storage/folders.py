@@ -1,9 +1,14 @@
 """What ifsce needs from a place that holds files. Paths are relative to the folder, with `/`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CHUNK = 2**20  # bytes
 
 
 class Entry(NamedTuple):
@@ -19,7 +24,8 @@ class Entry(NamedTuple):
 class Folder(ABC):
     """A folder travels to the workers, so it holds its location and nothing else.
 
-    Failures are raised as OSError, and a missing file as FileNotFoundError.
+    Failures are raised as OSError, and a missing file as FileNotFoundError. Passing ones are retried, and
+    become OutageError if they last. Threads may share a folder.
     """
 
     def __init__(self, location: str) -> None:
@@ -41,8 +47,20 @@ class Folder(ABC):
         except FileNotFoundError:
             return None
 
+    def each(self, function: Callable[[T], R], things: Iterable[T]) -> list[R]:
+        """Map a function that uses this folder. Where requests mostly wait, several calls run at once."""
+        return list(map(function, things))
+
+    def entries(self, paths: Sequence[str]) -> list[Entry | None]:
+        """`entry` for many paths, in few requests."""
+        return self.each(self.entry, paths)
+
     @abstractmethod
     def read(self, path: str) -> bytes: ...
+
+    @abstractmethod
+    def chunks(self, path: str) -> Iterator[bytes]:
+        """One version of a file, in pieces of about CHUNK bytes."""
 
     @abstractmethod
     def entry(self, path: str) -> Entry | None:
@@ -52,12 +70,27 @@ class Folder(ABC):
     def is_folder(self, path: str) -> bool: ...
 
     @abstractmethod
-    def walk(self, path: str = "", enter: Callable[[str], bool] | None = None) -> Iterator[Entry]:
-        """Every file below a path, in any order, except in the subfolders that `enter` turns down."""
+    def walk(
+        self, path: str = "", enter: Callable[[str], bool] | None = None, *, mark: str = ""
+    ) -> Iterator[Entry]:
+        """Every file below a path, in any order.
+
+        A subfolder is left out if `enter` turns it down, or if it holds something named `mark`.
+        """
 
     @abstractmethod
-    def replace(self, path: str, data: bytes, *, durable: bool = True) -> str:
-        """Write a file, and return its stamp. Readers see the old content or the new, never a part."""
+    def replace(
+        self,
+        path: str,
+        data: bytes | Iterable[bytes],
+        *,
+        durable: bool = True,
+        guard: Callable[[], None] | None = None,
+    ) -> str:
+        """Write a file, and return its stamp. Readers see the old content or the new, never a part.
+
+        `guard` is called just before the write takes effect. If it or `data` raises, the old file stays.
+        """
 
     @abstractmethod
     def fill(self, path: str, files: Mapping[str, bytes]) -> None:
@@ -65,7 +98,10 @@ class Folder(ABC):
 
     @abstractmethod
     def create(self, path: str, data: bytes) -> bool:
-        """Write a whole file durably, unless there is one. Of several callers, one gets True."""
+        """Write a whole file durably, unless there is one.
+
+        Of several callers, at most one gets True. One whose write was retried may get False for its own file.
+        """
 
     @abstractmethod
     def remove(self, paths: Iterable[str]) -> None:
