@@ -1,0 +1,209 @@
+"""The review page: the last step of a run, and `ifsce report`."""
+
+import json
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ifsce.errors import StoreError, UsageError
+from ifsce.flows import plan
+from ifsce.flows.checkpoints import shelves
+from ifsce.flows.drawing import Drawing, Drawn
+from ifsce.flows.pool import Pool, Work
+from ifsce.flows.progress import Progress
+from ifsce.flows.survey import Source
+from ifsce.pipeline.methods import method_for
+from ifsce.report import page
+from ifsce.report.album import Album
+from ifsce.settings import RunSettings
+from ifsce.storage import outputs
+from ifsce.storage.catalog import Catalog, Item
+from ifsce.storage.folders import Folder
+from ifsce.storage.heartbeat import exclusive
+from ifsce.storage.locations import Location, open_folder
+from ifsce.storage.sealed import digest
+from ifsce.storage.store import Store
+
+ALWAYS = 36  # the least confident images that get their pictures whatever it costs
+
+_SHARE = 0.11  # of a run's time; the rest of the promised 15% covers wrong estimates
+_PACK_IMAGES, _PACK_PIXELS = 32, 6_000_000  # so that the page loads a pack in a blink
+_VIEW_PIXELS = 1_000_000  # about the most that a picture has
+_SLIGHT_PIXELS = 40_000_000  # drawn in less time than a cluster takes to start
+_OVERHEAD_PIXELS = 1_000_000  # opening an image's checkpoints costs about as much as drawing this many
+_SAVE_SECONDS = 10
+_CATALOG = "runs/catalog.json"
+
+
+def report_run(out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: Pool) -> None:
+    """Write the page, with pictures of the least confident images for as long as the run's time allows.
+
+    The catalog must be saved, and OUT locked. A run that has changed nothing leaves the page as it is.
+    """
+    deadline = time.monotonic() + _SHARE * summary["timings"]["total"]
+    report = _Report(out, catalog, summary, pool)
+    if report.is_current():
+        report.album.remove_unused(out)
+        return
+    with report.rewritten():
+        first = report.missing(ALWAYS)
+        # Any other run has no warm worker. And listing the commits costs less than planning did.
+        is_warm = any(stage["computed"] for stage in summary["stages"].values())
+        if first or (is_warm and deadline - time.monotonic() > summary["timings"]["plan"]):
+            report.draw_until(deadline, first)
+
+
+class Reported(NamedTuple):
+    location: str
+    images: int  # that have a result
+    pictured: int
+    faults: dict[str, str]  # why an image has no pictures, by its path
+
+
+def rebuild(location: Location, local: RunSettings, limit: int | None = None) -> Reported:
+    """Write the page, with pictures of the `limit` least confident images. `local` says how to work."""
+    out = open_folder(location)
+    store, progress = Store.open(out), Progress(local.quiet)
+    with ExitStack() as resources:
+        waiting = f"A run is using {out.location}; waiting for it to end."
+        resources.enter_context(exclusive(store, lambda: progress.say(waiting)))
+        catalog, summary = Catalog.load(store), out.read_if_present(outputs.SUMMARY)
+        if not (summary and catalog.items and all(item.outcome for item in catalog.items)):
+            raise UsageError(f"The run in {out.location} has not finished; repeat it to resume.")
+        if shelves(method_for(RunSettings.of(catalog.settings))) != catalog.shelves:
+            raise StoreError(f"Another release of ifsce made {out.location}; repeat the run to update it.")
+        try:
+            report = _Report(out, catalog, json.loads(summary), Pool(local, None, resources))
+        except ValueError:
+            raise StoreError(
+                f"{out.locate(outputs.SUMMARY)} is damaged; repeat the run to restore it."
+            ) from None
+        with report.rewritten():
+            items = report.missing(limit)
+            if items and not open_folder(catalog.root).is_folder(""):
+                raise UsageError(
+                    f"The images are no longer in {catalog.root}; repeat the run with their new place, "
+                    "which reuses every result."
+                )
+            with progress.bar("Drawing", len(items)) as advance:
+                for count in report.draw(items, slight=sum(item.pixels for item in items) < _SLIGHT_PIXELS):
+                    advance(count)
+    done, places = [item.id for item in catalog.items if item.has_result], report.album.places()
+    return Reported(out.locate(page.PATH), len(done), sum(image in places for image in done), report.faults)
+
+
+class _Report:
+    def __init__(self, out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: Pool) -> None:
+        self._out, self._catalog, self._summary, self._pool = out, catalog, summary, pool
+        self.album = Album.open(out, [catalog.shelves, _grouping(catalog)])
+        self.faults: dict[str, str] = {}
+
+    def is_current(self) -> bool:
+        return self.album.page == self._fingerprint()
+
+    def _fingerprint(self) -> str:
+        """It changes with anything that the page shows, but for the run's timings, and with the page."""
+        files = self._out.entry(page.PATH), Store(self._out).folder.entry(_CATALOG)
+        parts = [
+            [entry and entry.stamp for entry in files],
+            [pack.files for pack in self.album.packs],
+            [self._out.location, self._summary.get("versions"), self._summary.get("passed_over")],
+        ]
+        return digest(json.dumps(parts).encode(), page.frame().encode())
+
+    @contextmanager
+    def rewritten(self) -> Iterator[None]:
+        """Write the page after the block, with the pictures made so far even if it is interrupted."""
+        document = page.Page(self._out, self._catalog, self._summary)
+        self.album.keep_only(self._out, {item.id for item in self._ranked})
+        try:
+            yield
+        finally:
+            outputs.write_documents(self._out, {page.PATH: document.render(self.album)})
+            self.album.page = self._fingerprint()
+            self.album.save(self._out)
+            self.album.remove_unused(self._out)
+
+    @cached_property
+    def _ranked(self) -> list[Item]:
+        """One item for each content that has a result, least confident first."""
+        return sorted({item.id: item for item in self._catalog.items if item.has_result}.values(), key=_trust)
+
+    def missing(self, limit: int | None = None) -> list[Item]:
+        """Those of the `limit` least confident that have no pictures, and have not been tried."""
+        places = self.album.places()
+        return [item for item in self._ranked[:limit] if not (item.id in places or item.path in self.faults)]
+
+    def draw_until(self, deadline: float, first: list[Item]) -> None:
+        """Draw `first`, and then others in rounds, each sized by the speed of the one before."""
+        waiting = self.missing()
+        count = len(first) or self._pool.size
+        _ = self._index
+        while items := waiting[:count]:
+            del waiting[:count]
+            start = time.monotonic()
+            list(self.draw(items, slight=True))
+            now = time.monotonic()
+            # A round takes only part of the time left, and grows only so fast, in case it runs slower.
+            room = sum(map(_cost, items)) * min(8, 0.7 * (deadline - now) / max(now - start, 1e-3))
+            count = 0
+            while count < len(waiting) and (room := room - _cost(waiting[count])) >= 0:
+                count += 1
+            if count < min(len(waiting), 2 * self._pool.size):
+                return
+
+    @cached_property
+    def _index(self) -> plan.StoreIndex:
+        return plan.StoreIndex(Store(self._out), self._catalog.shelves.values())
+
+    def draw(self, items: Sequence[Item], *, slight: bool) -> Iterator[int]:
+        """Add these images' pictures to the album, and yield the size of each job that ends."""
+        if not items:
+            return
+        index, settings = self._index, RunSettings.of(self._catalog.settings)
+        masks = open_folder(settings.mask) if settings.mask else None
+        source = Source(open_folder(self._catalog.root), masks, settings.max_pixels)
+        work = Work[Item, Drawn](
+            "report",
+            lambda some: Drawing(
+                source, self._out, settings, index.batches(some), [replace(i, outcome=None) for i in some]
+            ),
+            lambda item: Drawn(None, {item.path: "Its pictures crash their worker."}),
+        )
+        # Images that were committed together stay together, so a job opens few commits.
+        together = sorted(items, key=lambda item: index.holders(item.id))
+        shares = [max(1 / _PACK_IMAGES, min(item.pixels, _VIEW_PIXELS) / _PACK_PIXELS) for item in together]
+        saved = time.monotonic()
+        for pack, faults in self._pool.map(
+            work, list(plan.cut(together, shares, self._pool.size)), slight=slight
+        ):
+            self.album.packs += [pack] if pack else []
+            self.faults |= faults
+            if time.monotonic() - saved > _SAVE_SECONDS:
+                self.album.save(self._out)
+                saved = time.monotonic()
+            yield len(faults) + (len(pack.images) if pack else 0)
+
+
+def _trust(item: Item) -> float:
+    """Empty images come last, as in the gallery."""
+    return math.inf if item.outcome is None or item.outcome.confidence is None else item.outcome.confidence
+
+
+def _cost(item: Item) -> int:
+    return item.pixels + _OVERHEAD_PIXELS
+
+
+def _grouping(catalog: Catalog) -> dict[str, Any] | None:
+    """The palette as far as it decides labels: which names are equal matters, but no name or colour does."""
+    if not catalog.palette:
+        return None
+    names = [entry["name"] for entry in catalog.palette["classes"]]
+    entries = [
+        entry | {"name": names.index(entry["name"]), "color": ""} for entry in catalog.palette["classes"]
+    ]
+    return catalog.palette | {"classes": entries}

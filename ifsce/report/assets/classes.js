@@ -1,0 +1,135 @@
+// The classes and their areas, and the editor for a collection's palette.
+
+const MOST_COLUMNS = 300;
+
+function showClasses(panel) {
+  const rows = ROWS.filter((row) => AREA[row] > 0);
+  if (!rows.length) return fill(panel, element("p.nothing", {}, "No image has a class."));
+  const areas = areasCard(rows);
+  fill(panel, COLLECTIVE ? [paletteCard(areas.redraw), areas] : [areas, countsCard()]);
+}
+
+function areasCard(rows) {
+  const plot = element("div");
+  const names = Object.keys(MEASURES).map((name) => option(name, MEASURES[name].title));
+  const order = element("select", { onchange: redraw }, option("", "Path"), names);
+  order.value = COLLECTIVE ? "" : "largest";
+
+  function redraw() {
+    const all = ordered(order.value, false).filter((row) => AREA[row] > 0);
+    const size = Math.min(all.length, MOST_COLUMNS);
+    const some = Uint32Array.from({ length: size }, (_, at) => all[Math.round((at * (all.length - 1)) / (size - 1 || 1))]);
+    fill(plot, areaColumns(some, (row) => viewer.open(some, some.indexOf(row))));
+  }
+
+  redraw();
+  const which = rows.length > MOST_COLUMNS ? `each of ${MOST_COLUMNS} evenly spaced images` : "each image";
+  const caveat =
+    " Each image has classes of its own, shown in their mean colours, so one image's class 1 need not be another's.";
+  const advice = [" For classes that compare, run with ", element("code", {}, "--classes collection"), "."];
+  const about = [`A column for ${which}; click one to open it.`, !COLLECTIVE && [caveat, ...advice]];
+  const heading = element("div.tools", {}, element("p.quiet", {}, about), element("label", {}, "Order ", order));
+  return Object.assign(card("Class areas", heading, plot), { redraw });
+}
+
+function countsCard() {
+  const spread = (name) => {
+    const bins = binned(MEASURES[name].values(), MEASURES[name].discrete);
+    const pick = (bin) => {
+      gallery.clear();
+      gallery.sortBy(name);
+      gallery.pick(bin, {});
+      showPanel("images").focus();
+    };
+    return histogram(bins, MEASURES[name], { pick });
+  };
+  const about = "Images by their number of classes, and by the area of their largest. Click a bar to see them.";
+  return card("Across the images", element("p.quiet", {}, about), element("div.twin", {}, spread("k"), spread("largest")));
+}
+
+function paletteCard(redraw) {
+  const totals = DATA.palette.names.map(() => 0);
+  LISTED.pixels.forEach((pixels, at) => (totals[LISTED.label[at] - 1] += pixels));
+  const everything = totals.reduce((sum, pixels) => sum + pixels);
+  const state = element("span.quiet", { role: "status" });
+  const lines = palette.entries.map((_, position) => paletteLine(position, totals, everything, changed));
+
+  function refresh() {
+    lines.forEach((line) => line.refresh());
+    const classes = count(new Set(palette.entries.map((entry) => entry.name)).size, "class", "classes");
+    state.textContent = palette.isUnsaved() ? `${classes}, not saved yet` : classes;
+  }
+
+  function changed() {
+    refresh();
+    redraw();
+    gallery.turn(gallery.page);
+  }
+
+  refresh();
+  const about = [
+    "Classes with the same name are merged. Save the file, put it in the output folder in place of ",
+    element("code", {}, "palette.json"),
+    ", and repeat the run; or pass it with ",
+    element("code", {}, "--palette"),
+    ".",
+  ];
+  const heads = ["", "Name", "Merge", "All pixels", "Images by the class's area"].map((text) => element("span", {}, text));
+  return card(
+    "The collection's classes",
+    element("p.quiet", {}, about),
+    element("div.palette", {}, element("div.heads.quiet", {}, heads), lines),
+    element(
+      "p.row",
+      {},
+      element("button.primary", { onclick: () => palette.save() ?? refresh() }, "Save palette.json"),
+      element("button", { onclick: () => palette.reset() ?? changed() }, "Undo all"),
+      state,
+    ),
+  );
+}
+
+function paletteLine(position, totals, everything, changed) {
+  const label = palette.labels[position];
+  const entry = () => palette.entries[position];
+  const edit = (key, value) => {
+    entry()[key] = value;
+    changed();
+  };
+  const color = element("input", { type: "color", "aria-label": `Colour of class ${position + 1}` });
+  const name = element("input", { type: "text", "aria-label": `Name of class ${position + 1}` });
+  const merge = element("select", { "aria-label": `Merge class ${position + 1} with` });
+  color.onchange = () => edit("color", color.value);
+  name.onchange = () => {
+    const text = name.value.trim() || entry().name;
+    // The first of a merged class speaks for all of it.
+    const group = palette.leader(entry()) === entry() ? palette.entries.filter((e) => e.name === entry().name) : [];
+    group.forEach((member) => (member.name = text));
+    edit("name", text);
+  };
+  merge.onchange = () => edit("name", merge.value ? palette.entries[merge.value].name : unusedName(position));
+
+  // Entries that this run merged already have one label, and so one area.
+  const isFirst = palette.labels.indexOf(label) === position;
+  const area = MEASURES[`area ${label}`];
+  const plot = isFirst ? histogram(binned(area.values(), false, [0, 1]), area, { color: "currentColor" }) : element("span");
+  const share = element("b", {}, isFirst ? percent(totals[label - 1] / everything) : "");
+
+  function refresh() {
+    const leader = palette.leader(entry());
+    const others = palette.entries.filter((other) => other !== entry() && palette.leader(other) === other);
+    Object.assign(color, { value: leader.color, disabled: leader !== entry() });
+    name.value = entry().name;
+    fill(merge, option("", "Keep apart"), others.map((other) => option(palette.entries.indexOf(other), `with ${other.name}`)));
+    merge.value = leader === entry() ? "" : palette.entries.indexOf(leader);
+    plot.style.color = leader.color;
+  }
+
+  return Object.assign(element("div", {}, color, name, merge, share, plot), { refresh });
+}
+
+function unusedName(position) {
+  let name = DATA.palette.entries[position].name;
+  for (let number = position + 1; palette.entries.some((entry) => entry.name === name); number++) name = `class ${number}`;
+  return name;
+}

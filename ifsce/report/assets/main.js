@@ -1,0 +1,58 @@
+// The tabs, the theme and the keyboard.
+
+const TABS = [...document.querySelectorAll("[role=tab]")];
+const BUILDERS = { classes: showClasses, failures: showFailures, run: showRun };
+const panelOf = (tab) => byId(tab.getAttribute("aria-controls"));
+
+/** Returns the panel's tab. A panel is built when it is first shown. */
+function showPanel(name) {
+  if (!byId(name).firstChild) BUILDERS[name](byId(name));
+  for (const tab of TABS) {
+    const chosen = panelOf(tab).id === name;
+    Object.assign(tab, { ariaSelected: chosen, tabIndex: chosen ? 0 : -1 });
+    panelOf(tab).hidden = !chosen;
+  }
+  return TABS.find((tab) => panelOf(tab).id === name);
+}
+
+function setTheme(theme) {
+  if (theme) document.documentElement.dataset.theme = theme;
+}
+
+function switchTheme() {
+  const usual = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (document.documentElement.dataset.theme ?? usual) === "dark" ? "light" : "dark";
+  setTheme(theme);
+  memory.write("theme", theme === usual ? null : theme);
+}
+
+/** Whether the key did something. Fields keep the keys that they use themselves. */
+function press({ key, target, ctrlKey, metaKey, altKey }) {
+  if (ctrlKey || metaKey || altKey || byId("keys").open) return false;
+  if (target === byId("search") && (key === "Enter" || key === "ArrowDown")) return gallery.press("ArrowDown");
+  if (target.matches("select, input:not([type=range], [type=checkbox])")) return false;
+  if (target.matches("[type=range]") && key.startsWith("Arrow")) return false;
+  const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+  if (step && TABS.includes(target)) {
+    showPanel(panelOf(TABS.at((TABS.indexOf(target) + step) % TABS.length)).id).focus();
+    return true;
+  }
+  if (key === "?") {
+    byId("keys").showModal();
+    return true;
+  }
+  const plain = key.length === 1 ? key.toLowerCase() : key;
+  return viewer.dialog.open ? viewer.press(plain) : !byId("images").hidden && gallery.press(plain);
+}
+
+for (const tab of TABS) tab.onclick = () => showPanel(panelOf(tab).id);
+byId("theme").onclick = switchTheme;
+byId("show-keys").onclick = () => byId("keys").showModal();
+addEventListener("keydown", (event) => press(event) && event.preventDefault());
+addEventListener("beforeunload", (event) => palette.isUnsaved() && event.preventDefault());
+setTheme(memory.read("theme"));
+marks.restore();
+showHeading();
+showPanel(ROWS.length ? "images" : "failures");
+viewer.start();
+gallery.start();

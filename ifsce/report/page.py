@@ -1,0 +1,110 @@
+"""`report/index.html`: the files in `assets/` and a run's data, joined into one document."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from ifsce.report.album import FOLDER, Album
+from ifsce.report.columns import column, columns
+from ifsce.storage.catalog import Catalog
+from ifsce.storage.folders import Folder
+from ifsce.storage.sealed import digest
+
+PATH = f"{FOLDER}/index.html"
+
+# Each may use those before it. They are not modules, because a page on disk cannot import.
+_SCRIPTS = (
+    "dom",
+    "catalog",
+    "palette",
+    "pictures",
+    "paint",
+    "charts",
+    "marks",
+    "viewer",
+    "gallery",
+    "classes",
+    "summary",
+    "main",
+)
+
+
+@cache
+def frame() -> str:
+    """The page, with `$data` where its data goes."""
+    assets = files(__package__) / "assets"
+    return Template((assets / "page.html").read_text("utf-8")).substitute(
+        style=(assets / "page.css").read_text("utf-8"),
+        script="\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
+        data="$data",
+    )
+
+
+class Page:
+    """Making it does nearly all the work, so that the time left for pictures is known."""
+
+    def __init__(self, out: Folder, catalog: Catalog, summary: Mapping[str, Any]) -> None:
+        self._images = [item.id for item in catalog.items if item.has_result]
+        about = {
+            "summary": summary,
+            "out": out.location,
+            "originals": _originals(out, catalog.root),
+            "palette": _palette(catalog),
+        }
+        self._data = _literal(columns(catalog) | about)
+
+    def render(self, album: Album) -> bytes:
+        places = album.places()
+        found = np.full((len(self._images), 2), -1)
+        for row, image in enumerate(self._images):
+            if image in places:
+                found[row] = places[image]
+        pictures = {
+            "basis": album.basis,
+            "packs": [[path.removeprefix(f"{FOLDER}/") for path in pack.files] for pack in album.packs],
+            "places": column(found, "i4"),
+        }
+        script = f"const DATA = {self._data};\nconst ALBUM = {_literal(pictures)};"
+        return frame().replace("$data", script, 1).encode()
+
+
+def _literal(data: Any) -> str:
+    """ASCII that nothing in a user's text can break out of, inside a script element."""
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _originals(out: Folder, root: str) -> list[str]:
+    """Where a browser may find the images: where they were, or else moved along with OUT."""
+    if "://" in root:
+        return []
+    addresses = [Path(root).as_uri().rstrip("/") + "/"]
+    if "://" not in out.location and Path(root).anchor == Path(out.location).anchor:
+        relative = os.path.relpath(root, out.locate(FOLDER)).replace(os.sep, "/")
+        addresses.append(f"{quote(os.fsencode(relative))}/")
+    return addresses
+
+
+def _palette(catalog: Catalog) -> dict[str, Any] | None:
+    """The page fills the blanks in the file's text. To parse it there would change its numbers."""
+    if not (catalog.names and catalog.palette):
+        return None
+    blank = digest(json.dumps(catalog.palette).encode())
+    entries = catalog.palette["classes"]
+    blanked = [
+        entry | {key: f"{blank} {position} {key}" for key in ("name", "color")}
+        for position, entry in enumerate(entries)
+    ]
+    return {
+        "names": catalog.names,
+        "entries": [{"name": entry["name"], "color": entry["color"]} for entry in entries],
+        "text": json.dumps(catalog.palette | {"classes": blanked}, indent=2) + "\n",
+        "blank": blank,
+    }
