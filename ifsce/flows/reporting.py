@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -76,12 +76,7 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
             raise UsageError(f"The run in {out.location} has not finished; repeat it to resume.")
         if shelves(method_for(RunSettings.of(catalog.settings))) != catalog.shelves:
             raise StoreError(f"Another release of ifsce made {out.location}; repeat the run to update it.")
-        try:
-            report = _Report(out, catalog, json.loads(summary), Pool(local, None, resources))
-        except ValueError:
-            raise StoreError(
-                f"{out.locate(outputs.SUMMARY)} is damaged; repeat the run to restore it."
-            ) from None
+        report = _Report(out, catalog, _parsed(out, summary), Pool(local, None, resources))
         with report.rewritten():
             items = report.missing(limit)
             if items and not open_folder(catalog.root).is_folder(""):
@@ -94,6 +89,13 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
                     advance(count)
     done, places = [item.id for item in catalog.items if item.has_result], report.album.places()
     return Reported(out.locate(page.PATH), len(done), sum(image in places for image in done), report.faults)
+
+
+def _parsed(out: Folder, summary: bytes) -> dict[str, Any]:
+    with suppress(ValueError, KeyError, TypeError):
+        if "ifsce" in (content := json.loads(summary))["versions"]:
+            return dict(content)
+    raise StoreError(f"{out.locate(outputs.SUMMARY)} is damaged; repeat the run to restore it.")
 
 
 class _Report:
