@@ -1,0 +1,156 @@
+"""Label Studio: one JSON file of tasks, each with a prediction that has a brush region for each class."""
+
+import base64
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+from xml.sax.saxutils import escape
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ifsce.errors import ImageError
+from ifsce.storage.exports._collection import Collection, Segmented, labels_of
+from ifsce.storage.exports._colors import distinct_colors
+from ifsce.storage.exports._file import to_json, write_file
+from ifsce.storage.exports._runs import Counts, class_runs
+
+_OBJECT, _CONTROL = "image", "label"  # the names of the two tags in the labelling configuration
+_UPLOAD_LIMIT = 250 * 2**20  # the default of its DATA_UPLOAD_MAX_MEMORY_SIZE
+_NOT_FOR_BROWSERS = (".tif", ".tiff", ".btf", ".tf8", ".pbm", ".pgm", ".ppm", ".pnm")
+
+# A brush is a stream of bits that codes 8-bit RGBA values. The header gives their number in 32 bits, the bits
+# of a value less one in 5, and four widths less one in 4 each. A run is a 1, the choice of a width in 2 bits,
+# its length less one in that width, and its value.
+_WIDTHS = (4, 6, 9, 16)
+_HEADER = 7 << 16 | sum(width - 1 << 12 - 4 * choice for choice, width in enumerate(_WIDTHS))
+_LONGEST = 2**14  # pixels in a run
+_RUNS_AT_ONCE = 2**18
+_DECIMALS = np.array([b"%d," % byte for byte in range(256)], "S4")
+
+
+def _run_table() -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+    """By the pixels in a run of zeros: its bits at the top of 64, and how many they are."""
+    lengths = np.maximum(4 * np.arange(_LONGEST + 1) - 1, 0)
+    choices = np.searchsorted([2**width for width in _WIDTHS], lengths, "right")
+    widths = np.array(_WIDTHS)[choices]
+    return ((4 + choices) << widths | lengths).astype(np.uint64) << np.uint64(8), widths + 11
+
+
+_RUN_BITS, _RUN_SIZES = _run_table()
+
+
+def write(collection: Collection, location: str) -> list[str]:
+    advice = [
+        "In Label Studio, make a project with this labelling configuration:",
+        *_config(collection.names),
+    ]
+    if "://" in (originals := collection.originals.location) and not collection.image_url:
+        advice.append(f"Add {originals} as its source storage, without syncing it. Then import the file.")
+    elif not collection.image_url:
+        advice += [
+            "Start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true.",
+            f"Add {originals} as the project's local storage, without syncing it. Then import the file.",
+        ]
+    if (size := write_file(location, _document(collection), end=b'"}}\n]\n')) > _UPLOAD_LIMIT:
+        advice.append(
+            f"The file is over its upload limit; start it with DATA_UPLOAD_MAX_MEMORY_SIZE={2 * size}."
+        )
+    return advice
+
+
+def _config(names: list[str]) -> list[str]:
+    def attribute(text: str) -> str:
+        escaped = escape(text, {'"': "&quot;"})
+        return "".join(char if " " <= char <= "~" else f"&#{ord(char)};" for char in escaped)
+
+    return [
+        "<View>",
+        f'  <Image name="{_OBJECT}" value="${_OBJECT}" zoom="true" zoomControl="true"/>',
+        f'  <BrushLabels name="{_CONTROL}" toName="{_OBJECT}">',
+        *(
+            f'    <Label value="{attribute(name)}" background="#{color.tobytes().hex()}"/>'
+            for name, color in zip(names, distinct_colors(len(names))[1:], strict=True)
+        ),
+        "  </BrushLabels>",
+        "</View>",
+    ]
+
+
+def _document(collection: Collection) -> Iterator[bytes]:
+    for number, task in enumerate(collection.map(partial(_task, collection))):
+        yield b"},\n" if number else b"[\n"
+        yield from task
+    yield b',"meta":{"checksum":"'
+
+
+def _opened(value: dict[str, Any], key: bytes) -> bytes:
+    """An object's JSON, up to the value of one more key."""
+    return b'%s,"%s":' % (to_json(value)[:-1], key)
+
+
+def _task(collection: Collection, image: Segmented) -> list[bytes]:
+    """Its JSON in pieces, without the last brace."""
+    labels = labels_of(image.mask)
+    if labels.size >= 2**30:
+        raise ImageError("Label Studio's brushes hold less than 2^30 pixels.")
+    confidence = image.outcome.confidence
+    pieces = [
+        _opened({"data": {_OBJECT: _address(collection, image), "path": image.path}}, b"predictions"),
+        b"[%s[" % _opened({"model_version": "ifsce", "score": round(confidence or 0.0, 6)}, b"result"),
+    ]
+    shared = {"type": "brushlabels", "from_name": _CONTROL, "to_name": _OBJECT, "image_rotation": 0}
+    size = {"original_width": labels.shape[1], "original_height": len(labels)}
+    for number, (label, rle) in enumerate(brushes(labels)):
+        region = _opened({"id": f"class{label}"} | shared | size, b"value")
+        value = _opened({"format": "rle", "brushlabels": [collection.names[label - 1]]}, b"rle")
+        pieces += [b"%s%s%s[" % (b"," * (number > 0), region, value), rle, b"]}}"]
+    return [*pieces, b"]}]"]
+
+
+def _address(collection: Collection, image: Segmented) -> str:
+    if image.path.lower().endswith(_NOT_FOR_BROWSERS):
+        import imagecodecs
+
+        copy = imagecodecs.jpeg8_encode(image.picture(), level=92)
+        collection.remark(image.path, "Browsers cannot show the original, so the task holds a JPEG copy.")
+        return f"data:image/jpeg;base64,{base64.b64encode(copy).decode()}"
+    if base := collection.image_url:
+        return base + "/" * (not base.endswith(("/", "="))) + quote(image.path)
+    location = collection.originals.locate(image.path)
+    # Label Studio signs a bucket's URL itself, and takes the key as it is written.
+    return location if "://" in location else f"/data/local-files/?d={quote(location.lstrip('/'))}"
+
+
+def brushes(labels: NDArray[Any]) -> Iterator[tuple[int, bytes]]:
+    """Each class that is present, with the bytes of its brush as decimal numbers between commas."""
+    for label, edges in class_runs(labels.reshape(-1)):
+        decimals = _DECIMALS.take(_packed(edges[1:] - edges[:-1], labels.size))
+        yield label, decimals.tobytes().translate(None, b"\0")[:-1]
+
+
+def _packed(counts: Counts, pixels: int) -> NDArray[np.uint8]:
+    values = np.zeros(len(counts), np.uint8)
+    values[1::2] = 255
+    if counts.max() > _LONGEST:
+        parts = -(-counts // _LONGEST)
+        values, rests, counts = values.repeat(parts), counts, np.full(parts.sum(), _LONGEST, np.int32)
+        counts[parts.cumsum()[rests > 0] - 1] = (rests[rests > 0] - 1) % _LONGEST + 1
+    elif not counts[0]:
+        values, counts = values[1:], counts[1:]
+
+    # A run has at most 27 bits, so it lies within the 32-bit word in which it starts and the next.
+    words = np.zeros(len(counts) + 3, np.uint32)
+    words[:2], position = (4 * pixels, _HEADER << 11), 53
+    for start in range(0, len(counts), _RUNS_AT_ONCE):
+        some = slice(start, start + _RUNS_AT_ONCE)
+        sizes = _RUN_SIZES.take(counts[some])
+        stops = sizes.cumsum() + position
+        word, position = (stops - sizes) >> 5, int(stops[-1])
+        pairs = (_RUN_BITS.take(counts[some]) | values[some]) << (64 + (word << 5) - stops).view(np.uint64)
+        firsts = np.flatnonzero(np.concatenate([[True], word[1:] != word[:-1]]))
+        pairs = np.diff(pairs.cumsum().take(np.append(firsts[1:], len(word)) - 1), prepend=np.uint64(0))
+        words[word[0] : word[-1] + 1] |= (pairs >> np.uint64(32)).astype(np.uint32)
+        words[word[0] + 1 : word[-1] + 2] |= pairs.astype(np.uint32)
+    return words[: position // 32 + 1].astype(">u4").view(np.uint8)[: -(-position // 8)]
