@@ -12,12 +12,22 @@ from ifsce.errors import UsageError
 from ifsce.storage import outputs, path_lists, store
 from ifsce.storage.folders import Entry, Folder
 from ifsce.storage.images import IMAGE_SUFFIXES
-from ifsce.storage.locations import Location, absolute, exists, is_within, open_folder, resolved, split
+from ifsce.storage.locations import (
+    Location,
+    absolute,
+    exists,
+    is_url,
+    is_within,
+    open_folder,
+    parent_and_name,
+    resolved,
+)
 
 # Where other programs keep their own copies and previews of images.
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 # The subfolder by which an export is known.
 EXPORT_MARK = ".ifsce-export"
+_WILDCARD = re.compile(r"[*?[]")
 
 
 class NoImagesError(UsageError):
@@ -47,11 +57,11 @@ def discover(inputs: Sequence[Location], out: str | None, references: Sequence[s
         raise NoImagesError(f"There are no images in {named}.")
     levels = zip(*{tuple(source.folder.rstrip("/").split("/")) for source in sources}, strict=False)
     shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
-    if not shared or (len(shared) < 3 and "://" in sources[0].folder):
+    if not shared or (len(shared) < 3 and is_url(sources[0].folder)):
         raise UsageError("The inputs are on different drives or buckets; give each a run of its own.")
     listing = Listing(open_folder("/".join(shared) + "/"))
     search = _Search(listing, out, references)
-    found = {entry.path: entry for source in dict.fromkeys(sources) for entry in search.entries(source)}
+    found = {entry.path: entry for entry in search.entries(list(dict.fromkeys(sources)))}
     if not found:
         raise NoImagesError(f"There are no images in {named}; check the path.")
     listing.entries = [found[path] for path in sorted(found)]
@@ -60,19 +70,29 @@ def discover(inputs: Sequence[Location], out: str | None, references: Sequence[s
 
 def _sources(given: Location) -> Iterator[_Source]:
     location = absolute(given)
-    if exists(location):
+    if (_is_image_url(location) and not _WILDCARD.search(location)) or exists(location):
         is_list = location.lower().endswith(path_lists.SUFFIXES) and not open_folder(location).is_folder("")
         for named in path_lists.read_path_list(location) if is_list else [location]:
-            folder, name = split(named)
-            yield _Source(named) if folder.is_folder(name) else _Source(folder.location, name)
+            is_folder = not _is_image_url(named) and open_folder(named).is_folder("")
+            yield _Source(named) if is_folder else _Source(*parent_and_name(named))
         return
     # Brackets are common in real names, so only the part that does not exist is a pattern.
     base, pattern = location, list[str]()
-    while not exists(base) and (parts := split(base))[1]:
-        base, pattern = parts[0].location, [parts[1], *pattern]
-    if not pattern or not re.search(r"[*?[]", pattern[0]):
+    while not exists(base) and (parts := parent_and_name(base))[1]:
+        base, pattern = parts[0], [parts[1], *pattern]
+    if not pattern or not _WILDCARD.search(pattern[0]):
         raise UsageError(f"{given} does not exist; check the path.")
     yield _Source(base, pattern=tuple(pattern))
+
+
+def _suffix(path: str) -> str:
+    dot = path.rfind(".")
+    return path[dot:].lower() if dot > path.rfind("/") + 1 else ""
+
+
+def _is_image_url(location: str) -> bool:
+    """These are taken for files, and looked up together: there may be too many for a request each."""
+    return is_url(location) and _suffix(location) in IMAGE_SUFFIXES
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str], *, partly: bool = False) -> bool:
@@ -89,31 +109,46 @@ class _Search:
         self.listing = listing
         self.root = listing.root
         self.written = [resolved(f"{out}/{name}") for name in outputs.FOLDERS] if out else []
+        self._verdicts: dict[str, bool] = {}
         self.closed = {
             *self.written,
             *(resolved(absolute(folder)) for folder in (out, *references) if folder),
         }
 
-    def entries(self, source: _Source) -> Iterator[Entry]:
-        real = resolved(source.folder)
-        if any(is_within(real, folder) for folder in self.written):
-            if source.name:  # a shell's glob has reached into OUT
-                return
-            raise UsageError(f"{source.folder} is part of the output; choose another output folder.")
-        base = source.folder.removeprefix(self.root.location).strip("/")
-        if source.name:
-            if entry := self.root.entry(posixpath.join(base, source.name)):
+    def entries(self, sources: Sequence[_Source]) -> Iterator[Entry]:
+        files = []
+        for source in sources:
+            base = source.folder.removeprefix(self.root.location).strip("/")
+            if self._is_written(source.folder):
+                if not source.name:  # a shell's glob may reach files in OUT, which are passed over
+                    raise UsageError(f"{source.folder} is part of the output; choose another output folder.")
+            elif source.name:
+                files.append(posixpath.join(base, source.name))
+            else:
+                yield from self._below(base, source.pattern)
+        for path, entry in zip(files, self.root.entries(files), strict=True):
+            if entry:
                 yield from self._images([entry], named=True)
-            return
+            elif self.root.is_folder(path):
+                yield from self._below(path)
+            elif is_url(self.root.location):
+                raise UsageError(f"{self.root.locate(path)} does not exist; check the path.")
 
+    def _is_written(self, folder: str) -> bool:
+        if folder not in self._verdicts:
+            real = resolved(folder)
+            self._verdicts[folder] = any(is_within(real, written) for written in self.written)
+        return self._verdicts[folder]
+
+    def _below(self, base: str, pattern: Sequence[str] = ()) -> Iterator[Entry]:
         def matches(path: str, partly: bool = False) -> bool:
             below = path.removeprefix(base).lstrip("/")
-            return not source.pattern or _matches(below.split("/"), source.pattern, partly=partly)
+            return not pattern or _matches(below.split("/"), pattern, partly=partly)
 
         entries = self.root.walk(
             base, lambda path: matches(path, partly=True) and self._enters(path), mark=EXPORT_MARK
         )
-        yield from self._images((e for e in entries if matches(e.path)) if source.pattern else entries)
+        yield from self._images((e for e in entries if matches(e.path)) if pattern else entries)
 
     def _enters(self, path: str) -> bool:
         parent, name = posixpath.split(path)
@@ -129,8 +164,7 @@ class _Search:
     def _images(self, entries: Iterable[Entry], named: bool = False) -> Iterator[Entry]:
         for entry in entries:
             name = entry.path.rpartition("/")[2]
-            dot = name.rfind(".")
-            suffix = name[dot:].lower() if dot > 0 else ""
+            suffix = _suffix(name)
             is_image = (suffix in IMAGE_SUFFIXES or (named and not suffix)) and not name.startswith("._")
             if is_image or (entry.problem and self.root.is_folder(entry.path)):
                 yield entry

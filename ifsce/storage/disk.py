@@ -15,7 +15,7 @@ from posixpath import dirname
 from typing import BinaryIO, TypeVar, TypeVarTuple
 
 from ifsce.storage import writing
-from ifsce.storage.folders import CHUNK, Entry, Folder
+from ifsce.storage.folders import CHUNK, Entry, Folder, folders_of
 from ifsce.storage.outages import Backoff, OutageError
 
 R = TypeVar("R")
@@ -186,7 +186,7 @@ class Disk(Folder):
         for start in range(0, len(targets), _OPEN_AT_ONCE):
             self._retried(writing.write_together, targets[start : start + _OPEN_AT_ONCE])
         # All the way up, as a folder that another worker has just made may not be synced yet.
-        self._sync_folders(map(self.locate, {"", *_folders(names)}))
+        self._sync_folders(map(self.locate, {"", *folders_of(names)}))
 
     def create(self, path: str, data: bytes) -> bool:
         target, made = self.locate(path), list[str]()
@@ -212,7 +212,7 @@ class Disk(Folder):
         for path in paths:
             with suppress(FileNotFoundError):
                 self._retried(os.unlink, self.locate(path))
-        for folder in sorted(_folders(paths), reverse=True):
+        for folder in sorted(folders_of(paths), reverse=True):
             with suppress(OSError):  # it still holds something
                 os.rmdir(self.locate(folder))
 
@@ -241,15 +241,6 @@ class Disk(Folder):
             return True
         except OSError:  # the folder is read-only to us, so we cannot tell
             return False
-
-
-def _folders(paths: Iterable[str]) -> set[str]:
-    """Every folder on the way to some relative paths."""
-    found = set()
-    for path in paths:
-        while (path := path.rpartition("/")[0]) and path not in found:
-            found.add(path)
-    return found
 
 
 def _real(folder: str) -> str:

@@ -21,6 +21,15 @@ class Entry(NamedTuple):
     problem: str = ""  # why it cannot be read, where the listing already shows that
 
 
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder on the way to some relative paths."""
+    found = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in found:
+            found.add(path)
+    return found
+
+
 class Folder(ABC):
     """A folder travels to the workers, so it holds its location and nothing else.
 

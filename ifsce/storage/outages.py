@@ -16,18 +16,19 @@ class OutageError(IfsceError, OSError):
 class Backoff:
     """The pauses between the tries of one operation."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, patience: float | None = None) -> None:
         self._location = location
+        self._patience = PATIENCE if patience is None else patience
         self._deadline = 0.0
         self.failures = 0
 
     def pause(self, fault: str) -> None:
         """Wait for the next try, or raise OutageError."""
         if not self.failures:
-            self._deadline = time.monotonic() + PATIENCE
+            self._deadline = time.monotonic() + self._patience
         if time.monotonic() >= self._deadline:
             raise OutageError(
-                f"{self._location} has been failing for {PATIENCE:g} s ({fault}); "
+                f"{self._location} has been failing for {self._patience:g} s ({fault}); "
                 "repeat the command when it is back."
             ) from None
         # Jitter keeps the workers of a cluster from coming back all at once.

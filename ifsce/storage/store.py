@@ -11,6 +11,7 @@ import json
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ifsce.errors import StoreError, UsageError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 NAME = "store.zarr"
+_MARKERS_AT_ONCE = 256
 
 
 class Row(NamedTuple):
@@ -98,7 +100,10 @@ class Store:
         return Commit(shelf, batch, content["attempt"], rows, files)
 
     def commits(self, shelf: str) -> Iterator[Commit]:
-        return filter(None, (self.marker(shelf, batch) for batch in self.batches(shelf)))
+        batches = self.batches(shelf)
+        for start in range(0, len(batches), _MARKERS_AT_ONCE):
+            some = batches[start : start + _MARKERS_AT_ONCE]
+            yield from filter(None, self.folder.each(partial(self.marker, shelf), some))
 
     def commit(self, shelf: str, rows: Sequence[Row], records: Sequence["Arrays"]) -> Commit:
         """Store a batch. If another writer was first, the commit returned is that writer's."""
@@ -140,15 +145,16 @@ class Store:
 
     def _checked_files(self, commit: Commit) -> dict[str, bytes]:
         # zarr would read a missing chunk as zeros, and miss a flipped bit.
-        files = {}
-        for name, expected in commit.files.items():
-            path = f"{commit.group}/{name}"
-            data = self.folder.read_if_present(path)
-            if data is None or (len(data), digest(data)) != expected:
-                fault = "missing" if data is None else "damaged"
-                raise StoreError(f"The checkpoint file {self.folder.locate(path)} is {fault}.")
-            files[name] = data
-        return files
+        files = self.folder.each(partial(self.checked_file, commit), commit.files)
+        return dict(zip(commit.files, files, strict=True))
+
+    def checked_file(self, commit: Commit, name: str) -> bytes:
+        path = f"{commit.group}/{name}"
+        data = self.folder.read_if_present(path)
+        if data is None or (len(data), digest(data)) != commit.files[name]:
+            fault = "missing" if data is None else "damaged"
+            raise StoreError(f"The checkpoint file {self.folder.locate(path)} is {fault}.")
+        return data
 
     def revoke(self, commit: Commit) -> None:
         """Withdraw a damaged commit, so that its images are computed again."""
