@@ -16,6 +16,7 @@ from ifsce.pipeline.result import Result
 from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Item, Outcome
 from ifsce.storage.folders import Folder
+from ifsce.storage.heartbeat import Claim
 from ifsce.storage.masks import encode_mask, mask_path
 from ifsce.storage.outputs import write_mask
 from ifsce.storage.store import Store
@@ -37,6 +38,7 @@ class Batch:
     source: Source
     judge: Judge | None
     out: Folder
+    claim: Claim
     settings: RunSettings
     committed: Batches
     items: list[Item]
@@ -90,6 +92,7 @@ class Batch:
     def _paint(self, item: Item, outcome: Outcome, mask: bytes) -> Outcome:
         if not mask:
             return outcome
+        self.claim.check()
         try:
             return replace(outcome, mask_stamp=write_mask(self.out, mask_path(item.path), mask))
         except OSError as error:
@@ -109,5 +112,6 @@ def _outcome(result: Result) -> Outcome:
         confidence=result.mean_confidence,
         validity=result.validity,
         pixels=result.pixels.tolist(),
+        bounds=result.bounds.round(6).tolist(),
         colors=[f"#{color.tobytes().hex()}" for color in result.colors],
     )

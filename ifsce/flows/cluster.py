@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from contextlib import ExitStack
-from typing import Self
+from typing import Any, Self
 
 from ifsce.errors import IfsceError
 from ifsce.flows import lifeline
@@ -24,6 +24,15 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def silence_dask(until: ExitStack) -> None:
+    """The pool says what goes wrong, in one sentence. Dask would add tracebacks."""
+    import distributed  # which sets its logger's level when it is first imported
+
+    logger = logging.getLogger(distributed.__name__)
+    until.callback(logger.setLevel, logger.level)
+    logger.setLevel(logging.CRITICAL)
+
+
 class EmbeddedCluster:
     def __init__(self, size: int) -> None:
         self._size = size
@@ -41,9 +50,7 @@ class EmbeddedCluster:
             from distributed import Client, LocalCluster
 
             stack.enter_context(dask.config.set(_DASK_SETTINGS))
-            logger = logging.getLogger("distributed")  # the pool reports what goes wrong
-            stack.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.CRITICAL)
+            silence_dask(stack)
             self._scheduler = LocalCluster(
                 n_workers=0,
                 host="127.0.0.1",
@@ -80,22 +87,28 @@ class EmbeddedCluster:
         self._size = max(self._size, size)
 
     def _supervise(self) -> None:
-        """Replace the workers that die. If none gets as far as the scheduler, fail every task."""
+        """Replace the workers that die or stop answering. If none reaches the scheduler, fail every task."""
         from distributed import SchedulerPlugin
 
         false_starts = 0
+        pids: dict[str, int] = {}
+        dropped: set[int] = set()
 
-        class Arrivals(SchedulerPlugin):
-            def add_worker(self, scheduler: object, worker: str) -> None:
+        class Roll(SchedulerPlugin):
+            def add_worker(self, scheduler: Any, worker: str) -> None:
                 nonlocal false_starts
-                false_starts = 0
+                false_starts, pids[worker] = 0, scheduler.workers[worker].pid
+
+            def remove_worker(self, scheduler: Any, worker: str, **_: Any) -> None:
+                dropped.add(pids.pop(worker))
 
         assert self._scheduler.scheduler
-        self._scheduler.scheduler.add_plugin(Arrivals())
+        self._scheduler.scheduler.add_plugin(Roll())
         while not self._closing.wait(0.1):
-            for worker in [worker for worker in self._workers if worker.poll() is not None]:
+            for worker in [each for each in self._workers if each.poll() is not None or each.pid in dropped]:
                 self._workers.remove(worker)
                 lifeline.end(worker)
+                dropped.discard(worker.pid)
                 false_starts += 1
                 if false_starts > _FALSE_STARTS * self._size:
                     status = worker.returncode

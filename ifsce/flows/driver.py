@@ -19,6 +19,7 @@ from ifsce.flows.checkpoints import shelves
 from ifsce.flows.inputs import Inputs
 from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
+from ifsce.flows.reach import check_reach
 from ifsce.flows.scoring import overall
 from ifsce.flows.sweep import sweep
 from ifsce.pipeline import metrics
@@ -27,7 +28,7 @@ from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
 from ifsce.storage import outputs
 from ifsce.storage.catalog import Catalog, Item, Outcome
-from ifsce.storage.heartbeat import Heartbeat, exclusive
+from ifsce.storage.heartbeat import Claim, Heartbeat, exclusive
 from ifsce.storage.locations import Location, open_folder
 from ifsce.storage.masks import mask_path
 from ifsce.storage.store import Store
@@ -71,8 +72,13 @@ class Driver:
 
     def execute(self, as_task: Callable[[Step], Step] = lambda step: step) -> None:
         with self._resources:
+            self._pool.connect()
             self.store.create()
             self._resources.enter_context(exclusive(self.store, self._wait))
+            self._claim = Claim.stake(self.store)
+            self._pool.admit(partial(check_reach, self._claim, self._inputs.examples()))
+            last = Heartbeat.load(self.store)
+            self._follows_a_stop = last is not None and last.step != "finished"
             for step in (self.discover, self.plan, self.segment, self.publish):
                 self._beat(step.__name__)
                 start = time.monotonic()
@@ -88,6 +94,7 @@ class Driver:
         source = self._inputs.source
         self._old = Catalog.load(self.store)
         known = {item.path: item for item in self._old.items if self._old.root == source.root.location}
+        self._had_failures = any(item.outcome and not item.has_result for item in self._old.items)
         self._items: dict[str, Item] = {}
         unknown, shares = [], []
         for entry in self._inputs.entries:
@@ -106,7 +113,9 @@ class Driver:
         )
         pieces = list(plan.cut(unknown, shares))
         with self.progress.bar("Reading", len(self._items), len(self._items) - len(unknown)) as advance:
-            for surveyed in self._pool.map(work, pieces, slight=len(pieces) == 1):
+            for surveyed in self._pool.map(
+                work, pieces, slight=len(pieces) == 1 and not self._follows_a_stop
+            ):
                 self._items.update((item.path, item) for item in surveyed)
                 advance(len(surveyed))
 
@@ -125,16 +134,21 @@ class Driver:
         """Fan the batches out. Each worker commits its own checkpoints and paints its own masks."""
         if not self._todo:
             return
-        ensure_compiled()  # once, here, and not in every worker
+        if not self._pool.is_remote:
+            ensure_compiled()  # once, here, and not in every worker
+        # An image that crashes must not take this process with it, if there are others or if it did before.
+        slight = len(self._items) == 1 and not (self._follows_a_stop or self._had_failures)
         source, judge, index = self._inputs.source, self._inputs.judge, self._index
         work = Work[Item, Done](
             "segment",
-            lambda items: Batch(source, judge, self.out, self.settings, index.batches(items), items),
+            lambda items: Batch(
+                source, judge, self.out, self._claim, self.settings, index.batches(items), items
+            ),
             lambda item: Done([_crashed(item)], Counter()),
         )
         pieces = list(plan.batches(self._todo, index, self.settings.batch_size, self._pool.size))
         with self.progress.bar("Segmenting", len(self._items), len(self._items) - len(self._todo)) as advance:
-            for done in self._pool.map(work, pieces, slight=len(self._todo) == 1):
+            for done in self._pool.map(work, pieces, slight=slight):
                 self._items.update((item.path, item) for item in done.items)
                 self._computed += done.computed
                 self._count(done.items)

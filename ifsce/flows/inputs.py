@@ -1,16 +1,19 @@
 """A run's inputs: the images, each with its mask and references, as far as a listing shows them."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from ifsce.flows.scoring import Judge
 from ifsce.flows.survey import Source
 from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Item
 from ifsce.storage.discovery import discover
-from ifsce.storage.folders import Entry
+from ifsce.storage.folders import Entry, Folder
 from ifsce.storage.locations import Location
 from ifsce.storage.references import References
 from ifsce.storage.sealed import digest
+
+_EXAMPLES = 8
 
 
 class Inputs:
@@ -24,6 +27,16 @@ class Inputs:
         self.judge = Judge(self._truth.folder, settings) if self._truth else None
         self.passed_over = listing.passed_over
         self.entries = _sample(listing.entries, settings.sample, settings.seed)
+
+    def examples(self) -> dict[str, tuple[Folder, list[str]]]:
+        """By role, each folder that workers read and a few files in it."""
+        images = [entry.path for entry in islice((e for e in self.entries if not e.problem), _EXAMPLES)]
+        found = {"images": (self.source.root, images)}
+        for role, references in ("masks", self._masks), ("truth", self._truth):
+            if references:
+                paths = (file.path for entry in self.entries for file in references.of(entry.path))
+                found[role] = references.folder, list(islice(paths, _EXAMPLES))
+        return found
 
     def item(self, entry: Entry) -> Item:
         """An image with no id yet, or one that has failed already."""

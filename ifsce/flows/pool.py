@@ -1,16 +1,20 @@
 """Fanning jobs out as plain Dask tasks, and getting past an image that kills its worker."""
 
+import math
 import queue
 import secrets
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from ifsce.errors import IfsceError
-from ifsce.flows.cluster import EmbeddedCluster, cores
+from ifsce.errors import IfsceError, UsageError
+from ifsce.flows import remote
+from ifsce.flows.cluster import EmbeddedCluster, cores, silence_dask
+from ifsce.flows.progress import Progress
 from ifsce.settings import RunSettings
 
 if TYPE_CHECKING:
@@ -20,7 +24,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _IN_FLIGHT = 3  # per worker: enough to hide the round trip, and few enough to keep the scheduler small
+_BACKLOG = 256  # the least on the user's cluster, which may scale by the work that it sees
 _STRIKES = 2  # a worker can die once for reasons of its own
+_PARTS = 8  # of a piece that kills workers; each further split costs another worker
+_CENSUS_SECONDS = 5.0
 
 
 class Work(NamedTuple, Generic[T, R]):
@@ -32,37 +39,78 @@ class Work(NamedTuple, Generic[T, R]):
 
 
 class Pool:
-    """The user's Dask client, or else an embedded cluster that starts when it is first needed."""
+    """The user's Dask cluster, or else an embedded one that starts when it is first needed."""
 
     def __init__(self, settings: RunSettings, client: "Client | None", resources: ExitStack) -> None:
-        self._workers = settings.workers
+        if client is not None and settings.scheduler:
+            raise UsageError("Give either a client or a scheduler, not both.")
+        self.is_remote = client is not None or settings.scheduler is not None
+        self._settings = settings
         self._client = client
         self._resources = resources
         self._embedded: EmbeddedCluster | None = None
+        self._admission: remote.Admission | None = None
+        self._said_waiting = False
+
+    def connect(self) -> None:
+        """Reach the user's cluster, if there is one."""
+        if self._client is None and self._settings.scheduler:
+            silence_dask(self._resources)
+            self._client = remote.connect(self._settings.scheduler)
+            self._resources.callback(self._client.close)
+
+    def admit(self, check: remote.Check | None = None) -> None:
+        """Require this release of the user's workers, and that they pass `check`: now, or when they join."""
+        self.connect()
+        if self.is_remote and self._client:
+            self._admission = remote.Admission(secrets.token_hex(8), remote.release(), check)
+            with self._explained():
+                answers = self._client.run(remote.envelope(self._admission), on_error="return")
+                for answer in answers.values():
+                    if isinstance(answer, UsageError | ImportError):  # any other is from a worker that left
+                        raise answer
 
     @property
     def size(self) -> int:
-        if self._client is not None and self._embedded is None:
-            return max(1, sum(self._client.nthreads().values()))
-        return cores() if self._workers is None else max(1, self._workers)
+        """The number of jobs that can run at once."""
+        if self.is_remote:
+            return max(1, self._threads())
+        return cores() if self._settings.workers is None else max(1, self._settings.workers)
+
+    def _threads(self) -> int:
+        self.connect()
+        assert self._client
+        with self._explained():
+            return int(sum(self._client.nthreads().values()))
 
     def map(self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool) -> Iterator[R]:
         """Each piece's answer, as it comes. `slight` work is not worth starting a cluster for."""
         if not pieces:
             return
-        if self._client is None and (self._workers == 0 or slight):
+        if not self.is_remote and self._embedded is None and (self._settings.workers == 0 or slight):
             yield from (work.job(piece)() for piece in pieces)
             return
+        self._make_room(len(pieces))
         suspects: list[list[T]] = []
         yield from self._gather(work, pieces, suspects)
         if len(suspects) > 1:  # most were only queued on a worker that died
             bystanders, suspects = suspects, []
-            yield from self._gather(work, bystanders, suspects, per_worker=1)
+            yield from self._gather(work, bystanders, suspects, unqueued=True)
         for piece in suspects:
             yield from self._isolate(work, piece)
 
+    def _make_room(self, jobs: int) -> None:
+        if self.is_remote:
+            if self._admission is None:
+                self.admit()
+        elif self._embedded:
+            self._embedded.grow(min(self.size, jobs))
+        else:
+            self._embedded = self._resources.enter_context(EmbeddedCluster(min(self.size, jobs)))
+            self._client = self._embedded.client
+
     def _isolate(self, work: Work[T, R], piece: list[T]) -> Iterator[R]:
-        """Run a piece with nothing beside it, and halve it until one thing is to blame."""
+        """Run a piece with nothing beside it, and split it until one thing is to blame."""
         for _ in range(_STRIKES if len(piece) == 1 else 1):
             died: list[list[T]] = []
             yield from self._gather(work, [piece], died)
@@ -70,55 +118,82 @@ class Pool:
                 return
         if len(piece) == 1:
             yield work.crashed(piece[0])
-        else:
-            yield from self._isolate(work, piece[: len(piece) // 2])
-            yield from self._isolate(work, piece[len(piece) // 2 :])
+            return
+        step = math.ceil(len(piece) / _PARTS)
+        for start in range(0, len(piece), step):
+            yield from self._isolate(work, piece[start : start + step])
 
     def _gather(
-        self, work: Work[T, R], pieces: Sequence[list[T]], died: list[list[T]], per_worker: int = _IN_FLIGHT
+        self, work: Work[T, R], pieces: Sequence[list[T]], died: list[list[T]], unqueued: bool = False
     ) -> Iterator[R]:
-        wanted = min(self.size, len(pieces))
-        if self._client is None:
-            self._embedded = self._resources.enter_context(EmbeddedCluster(wanted))
-            self._client = self._embedded.client
-        elif self._embedded:
-            self._embedded.grow(wanted)
         from distributed import KilledWorker
 
+        assert self._client
         waiting = deque(pieces)
         flying: dict[Future[R], list[T]] = {}
         landed: queue.SimpleQueue[Future[R]] = queue.SimpleQueue()
-        room = per_worker * self.size
+        room, counted = 0, -math.inf
         try:
             while waiting or flying:
+                if time.monotonic() - counted > _CENSUS_SECONDS:  # workers may have joined or left
+                    room, counted = self._room(unqueued), time.monotonic()
                 while waiting and len(flying) < room:
                     piece = waiting.popleft()
-                    # Inside a partial, Dask neither hashes the job nor searches it for futures.
-                    key = f"{work.name}-{secrets.token_hex(8)}"
-                    future = self._client.submit(partial(work.job(piece)), key=key, pure=False)
+                    future = self._submit(work.name, work.job(piece))
                     flying[future] = piece
                     future.add_done_callback(landed.put)
                 try:
                     future = landed.get(timeout=0.25)
                 except queue.Empty:
-                    room = per_worker * self.size  # workers may have joined
                     if self._client.status != "running":
                         raise self._lost() from None
                     continue
                 piece = flying.pop(future)
                 try:
-                    answer = future.result()
+                    with self._explained():
+                        answer = future.result()
                 except KilledWorker:
                     died.append(piece)
                 else:
                     yield answer
                 finally:
                     future.release()
-        except CancelledError:
-            raise self._lost() from None
         finally:
             for future in flying:
                 future.release()
+
+    def _room(self, unqueued: bool) -> int:
+        """How many jobs to keep in flight."""
+        if not self.is_remote:
+            return self.size * (1 if unqueued else _IN_FLIGHT)
+        if not (threads := self._threads()) and not self._said_waiting:
+            self._said_waiting = True
+            Progress(self._settings.quiet).say("The Dask cluster has no workers; waiting for one to join.")
+        return max(1, threads) if unqueued else max(_BACKLOG, threads * _IN_FLIGHT)
+
+    def _submit(self, name: str, job: Callable[[], R]) -> "Future[R]":
+        assert self._client
+        task = remote.envelope(partial(self._admission, job) if self._admission else job)
+        with self._explained():
+            future: Future[Any] = self._client.submit(task, key=f"{name}-{secrets.token_hex(8)}", pure=False)
+        return future
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Turn what Dask raises for a cluster that is broken into one sentence."""
+        from distributed.comm.core import CommClosedError
+
+        assert self._client
+        try:
+            yield
+        except ImportError as error:
+            raise UsageError(f"{error}; install this release of ifsce on every worker.") from None
+        except (CancelledError, CommClosedError):
+            raise self._lost() from None
+        except Exception:
+            if self._client.status != "running":  # a closed client raises errors of many types
+                raise self._lost() from None
+            raise
 
     def _lost(self) -> IfsceError:
         fault = self._embedded and self._embedded.fault

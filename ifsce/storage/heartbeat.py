@@ -1,14 +1,17 @@
-"""The lock that one run holds on OUT, and the progress that it leaves there for `ifsce status`."""
+"""One run's hold on OUT, and the progress that it leaves there for `ifsce status`."""
 
+import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
-from ifsce.errors import StoreError
+from ifsce.errors import IfsceError, StoreError
+from ifsce.storage.folders import Folder
 from ifsce.storage.sealed import seal, unseal
 from ifsce.storage.store import Store
 
 _LOCK = "runs/lock"
+_OWNER = "runs/owner"
 _PATH = "runs/progress.json"
 
 
@@ -18,6 +21,30 @@ def exclusive(store: Store, waiting: Callable[[], None]) -> AbstractContextManag
 
 def is_running(store: Store) -> bool:
     return store.folder.is_locked(_LOCK)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to paint masks, which each run takes from the one before.
+
+    The lock ends with its driver, but the driver's tasks can go on, and a frozen worker can wake at any time.
+    """
+
+    folder: Folder
+    token: bytes
+
+    @classmethod
+    def stake(cls, store: Store) -> "Claim":
+        claim = cls(store.folder, secrets.token_hex(16).encode())
+        store.folder.replace(_OWNER, claim.token, durable=False)
+        return claim
+
+    def holds(self) -> bool:
+        return self.folder.read_if_present(_OWNER) == self.token
+
+    def check(self) -> None:
+        if not self.holds():
+            raise IfsceError(f"Another run has taken over {self.folder.location}, or it was removed.")
 
 
 @dataclass

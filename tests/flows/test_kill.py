@@ -1,48 +1,22 @@
 """Runs that are stopped, with real processes and real signals."""
 
+import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import pytest
 
 import ifsce
-from tests.scenes import COMMAND, collection, command, committed, computed, published, wait_for
-
-IMAGES = 60
-OPTIONS = ("-k", "3", "--workers", "2", "--batch-size", "2")
+from tests.flows.running import IMAGES, OPTIONS, is_gone, started, under_way
+from tests.scenes import COMMAND, command, committed, computed, published, table, wait_for
 
 
-@pytest.fixture(scope="module")
-def photos(tmp_path_factory):
-    return collection(tmp_path_factory.mktemp("photos"), IMAGES)
-
-
-@pytest.fixture(scope="module")
-def undisturbed(photos, tmp_path_factory):
-    return published(ifsce.run(photos, tmp_path_factory.mktemp("out"), k=3, workers=0).out)
-
-
-@contextmanager
-def under_way(photos, out):
-    """A run that has committed something, and its workers."""
-    arguments = [*COMMAND, "run", photos, "--out", out, *OPTIONS]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as driver:
-        try:
-            wait_for(lambda: "ensemble" in committed(out))
-            yield driver, psutil.Process(driver.pid).children(recursive=True)
-        finally:
-            driver.kill()
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+@pytest.fixture
+def photos(many):
+    return many
 
 
 @pytest.mark.parametrize("start", ["fresh", "changed"])
@@ -85,3 +59,72 @@ def test_a_live_run_shows_in_status_and_listens_on_loopback_alone(photos, out):
         sockets = [socket for process in processes for socket in process.net_connections()]
         assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
         assert command("status", out).stdout.startswith("Running")
+
+
+def test_a_frozen_worker_that_wakes_changes_nothing(photos, out, undisturbed):
+    with under_way(photos, out) as (driver, (frozen, _)):
+        frozen.suspend()
+        so_far = len(committed(out)["ensemble"])
+        wait_for(lambda: len(committed(out)["ensemble"]) > so_far + 4)
+        frozen.resume()
+        driver.communicate(timeout=120)
+    assert driver.returncode == 0
+    assert published(out) == undisturbed
+
+
+def test_a_worker_that_stays_frozen_is_replaced(photos, out, undisturbed):
+    impatient = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "5s"}
+    with under_way(photos, out, "--workers", "1", env=impatient) as (driver, (frozen,)):
+        frozen.suspend()
+        driver.communicate(timeout=120)
+    assert (driver.returncode, is_gone(frozen)) == (0, True)
+    assert published(out) == undisturbed
+
+
+def test_a_second_run_waits_for_the_first_and_leaves_only_its_own_masks(photos, out, undisturbed):
+    with under_way(photos, out, "-k", "2", "--workers", "0") as (first, _):
+        first.send_signal(signal.SIGSTOP)
+        with started(photos, out, "--workers", "0") as second:
+            assert "Another run" in second.stderr.readline()
+            first.send_signal(signal.SIGCONT)
+            second.communicate(timeout=120)
+        assert (first.wait(), second.returncode) == (0, 0)
+    assert published(out) == undisturbed
+
+
+def test_an_image_that_crashes_its_worker_is_the_only_one_to_fail(photos, out, undisturbed, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def crash(event, arguments):\n"
+        "    if event == 'open' and os.path.basename(str(arguments[0])) == '007.png':\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "if 'ifsce.flows.worker' in sys.orig_argv:\n"
+        "    sys.addaudithook(crash)\n"
+    )
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    done = command("run", photos, "--out", out, "-k", 3, "--workers", 1, "--batch-size", 8, env=env)
+    (failed,) = (row for row in table(out) if row["status"] != "ok")
+    assert (done.returncode, failed["path"]) == (1, "007.png")
+    assert "crashes its worker" in failed["reason"]
+    painted = {name: data for name, data in published(out).items() if name.startswith("masks/")}
+    assert len(painted) == IMAGES - 1
+    assert painted.items() < undisturbed.items()
+
+
+def test_a_full_disk_stops_the_run_and_loses_nothing(photos, out, undisturbed, tmp_path):
+    (small := tmp_path / "small").mkdir()
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = 'mount -t tmpfs -o size=1m none "$SMALL"'
+    env = os.environ | {"SMALL": str(small), "KEPT": str(out)}
+    if sys.platform != "linux" or subprocess.run([*private, mount], env=env).returncode:
+        pytest.skip("a small file system cannot be mounted here")
+    script = f'{mount}; "$@"; status=$?; cp -r "$SMALL/out" "$KEPT"; exit $status'
+    run = [*COMMAND, "run", photos, "--out", small / "out", *OPTIONS, "--quiet"]
+    done = subprocess.run([*private, script, "sh", *run], env=env, capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "No space left" in line) == (1, True)
+    kept = len(committed(out)["histogram"])
+    assert 0 < kept < IMAGES
+    ifsce.run(photos, out, k=3, workers=0)
+    assert computed(out)["histogram"] == IMAGES - kept
+    assert published(out) == undisturbed
