@@ -8,18 +8,22 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import IO
 
 Child = subprocess.Popen[bytes]
 
 
-def spawn(module: str, *arguments: str, env: Mapping[str, str]) -> Child:
+def spawn(
+    module: str, *arguments: str, env: Mapping[str, str], stdout: IO[bytes] | int | None = None
+) -> Child:
     """Run `python -m module`. It gets no Ctrl-C from the terminal; its parent does, and ends it."""
     path = os.pathsep.join(filter(None, sys.path))
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
+        stdout=stdout,
         bufsize=0,
         env={**os.environ, "PYTHONPATH": path, **env},
         start_new_session=True,
@@ -32,22 +36,33 @@ def tell(child: Child, line: str) -> None:
         child.stdin.write(f"{line}\n".encode())
 
 
+def has_ended(child: Child, within: float) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(within)
+    return child.returncode is not None
+
+
 def end(child: Child, grace: float = 0) -> None:
     """Kill a child, after giving it `grace` seconds to stop by itself."""
     assert child.stdin
     if grace:
         child.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(grace)
+        has_ended(child, within=grace)
     child.kill()
     child.wait()
     child.stdin.close()
+    if child.stdout:
+        child.stdout.close()
 
 
 class Lifeline:
-    """The child's end. Make it first: from then on, the parent's death ends this process."""
+    """The child's end. Make it first: from then on, the parent's death ends this process.
 
-    def __init__(self) -> None:
+    `last_act` runs between the two.
+    """
+
+    def __init__(self, last_act: Callable[[], None] = lambda: None) -> None:
+        self._last_act = last_act
         self._received = b""
         self._told = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -57,7 +72,10 @@ class Lifeline:
             self._received += data
             if self._received.endswith(b"\n"):
                 self._told.set()
-        os._exit(1)
+        try:
+            self._last_act()
+        finally:
+            os._exit(1)
 
     def listen(self) -> str:
         """Wait for the line that the parent tells."""

@@ -1,26 +1,56 @@
-"""Progress on standard error: a bar on a terminal, and plain lines elsewhere."""
+"""Progress on standard error: a bar on a terminal, and plain lines elsewhere.
+
+Whoever shows it somewhere else, even in a quiet run, reads `position` and sets `listener`.
+"""
 
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from tqdm import tqdm
 
 _LINE_INTERVAL = 5.0
 
 
+class Position(NamedTuple):
+    title: str
+    done: int
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.title}: {self.done} of {self.total} images"
+
+
 class Progress:
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
+        self.position = Position("Starting", 0, 0)
+        self.listener: Callable[[str], None] = lambda line: None
 
     def say(self, line: str) -> None:
+        self.listener(line)
+        self._print(line)
+
+    def _print(self, line: str) -> None:
         if not self._quiet:
             print(line, file=sys.stderr, flush=True)
 
     @contextmanager
     def bar(self, title: str, total: int, done: int = 0) -> Iterator[Callable[[int], object]]:
         """Yield the function that counts finished images."""
+        self.position = Position(title, done, total)
+        with self._display(*self.position) as show:
+
+            def advance(count: int) -> None:
+                self.position = self.position._replace(done=self.position.done + count)
+                show(count)
+
+            yield advance
+
+    @contextmanager
+    def _display(self, title: str, done: int, total: int) -> Iterator[Callable[[int], object]]:
         if self._quiet or done == total:
             yield lambda count: None
         elif sys.stderr.isatty():
@@ -29,19 +59,18 @@ class Progress:
             ) as bar:
                 yield bar.update
         else:
-            yield self._lines(title, total, done)
+            yield self._lines(before=done)
 
-    def _lines(self, title: str, total: int, before: int) -> Callable[[int], None]:
+    def _lines(self, before: int) -> Callable[[int], None]:
         start = last = time.monotonic()
-        done = before
-        self.say(f"{title}: {done} of {total} images")
+        self._print(str(self.position))
 
-        def advance(count: int) -> None:
-            nonlocal done, last
-            done += count
-            if (now := time.monotonic()) - last >= _LINE_INTERVAL and done < total:
+        def show(count: int) -> None:
+            nonlocal last
+            _, done, total = self.position
+            if (now := time.monotonic()) - last >= _LINE_INTERVAL and before < done < total:
                 last, rate = now, (done - before) / (now - start)
                 left = tqdm.format_interval((total - done) / rate)
-                self.say(f"{title}: {done} of {total} images, {rate:.1f} a second, {left} left")
+                self._print(f"{self.position}, {rate:.1f} a second, {left} left")
 
-        return advance
+        return show

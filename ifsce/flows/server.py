@@ -1,17 +1,36 @@
-"""The process of the embedded Prefect server. Its argument is the port."""
+"""The process of the embedded Prefect server. Its argument is the port to prefer.
 
+Once it is ready, it prints its address.
+"""
+
+import os
+import socket
 import sys
 
 from ifsce.flows.lifeline import Lifeline
 
+
+def _serve(port: int) -> None:
+    parent = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # nobody reads that pipe after the one line
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            if self.started:
+                print(f"http://127.0.0.1:{listener.getsockname()[1]}", file=parent, flush=True)
+
+    # An open tab of the UI must not hold up the end.
+    config = uvicorn.Config(create_app(), log_level="error", timeout_graceful_shutdown=2)
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError:
+        listener = socket.create_server(("127.0.0.1", 0))
+    Server(config).run([listener])
+
+
 if __name__ == "__main__":
     Lifeline()
-    import uvicorn
-
-    uvicorn.run(
-        "prefect.server.api.server:create_app",
-        factory=True,
-        host="127.0.0.1",
-        port=int(sys.argv[1]),
-        log_level="error",
-    )
+    _serve(int(sys.argv[1]))

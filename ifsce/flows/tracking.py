@@ -1,17 +1,24 @@
 """Where a run is recorded: on the Prefect server that the user has configured, or on an embedded one."""
 
 import os
+import re
 import secrets
-import socket
+import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ifsce.errors import IfsceError
+from ifsce.errors import IfsceError, UsageError
 from ifsce.flows import lifeline
+from ifsce.storage.locations import resolved
+from ifsce.storage.sealed import digest
+from ifsce.storage.store import Store
+
+if TYPE_CHECKING:
+    import httpx
 
 _NO_TELEMETRY = {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -19,8 +26,16 @@ _NO_TELEMETRY = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
 }
-_FLUSH_SECONDS = 15
-_START_SECONDS = 180  # the first start makes Prefect's database
+_IDENTITY = "runs/identity"
+_STOP_SECONDS = 10
+
+
+class Embedded(NamedTuple):
+    process: lifeline.Child
+    password_source: str
+
+
+embedded: ContextVar[Embedded | None] = ContextVar("embedded", default=None)
 
 
 def silence_telemetry() -> None:
@@ -47,7 +62,74 @@ def api_is_configured() -> bool:
     silence_telemetry()
     from prefect.settings import get_current_settings
 
-    return bool(get_current_settings().api.url)
+    # A flow of the user's may be running on Prefect's temporary server, which is in no setting.
+    return bool(get_current_settings().api.url) or inside_a_flow()
+
+
+def inside_a_flow() -> bool:
+    from prefect.context import FlowRunContext, TaskRunContext
+
+    return bool(FlowRunContext.get() or TaskRunContext.get())
+
+
+def name_of(store: Store) -> str:
+    """OUT's name in Prefect, as a tag, a deployment and an artifact's key.
+
+    A path alone could name folders on two machines, and an id alone would be shared with a copy.
+    """
+    if store.folder.entry(_IDENTITY) is None:
+        store.folder.create(_IDENTITY, secrets.token_hex(16).encode())
+    location = resolved(store.folder.location)
+    words = re.findall(r"[a-z0-9]+", location.split("/")[-2].lower()[:40])
+    return "-".join([*words, digest(store.folder.read(_IDENTITY) + ascii(location).encode())[:8]])
+
+
+def environment() -> dict[str, str]:
+    """What points another process at the server that this one uses."""
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().to_environment_variables(exclude_unset=True)
+
+
+def check_api() -> None:
+    """Make one request that needs the right address and credentials."""
+    import httpx
+    from prefect import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except httpx.HTTPError as error:
+        raise UsageError(
+            f"{trouble(error)}; start it, or correct PREFECT_API_URL and its credentials, or unset them."
+        ) from None
+    except (httpx.InvalidURL, ValueError):
+        raise UsageError(
+            "PREFECT_API_URL does not lead to a Prefect API; it should look like http://HOST:4200/api."
+        ) from None
+
+
+def trouble(error: "httpx.HTTPError") -> str:
+    import httpx
+    from prefect.settings import get_current_settings
+
+    server = f"The Prefect server at {_without_credentials(get_current_settings().api.url)}"
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"{server} answers {error.response.status_code} {error.response.reason_phrase}"
+    return f"{server} cannot be reached ({str(error).rstrip('.') or type(error).__name__})"
+
+
+def directions(page: str) -> str:
+    """A sentence that leads to a page of the UI. It holds no password, since logs would keep that."""
+    from prefect.settings import get_current_settings
+
+    address = f"{_without_credentials(get_current_settings().ui_url)}/{page}"
+    login = f" (the password is in {server.password_source})" if (server := embedded.get()) else ""
+    return f"Prefect's UI: {address}{login}"
+
+
+def _without_credentials(url: str | None) -> str:
+    return re.sub(r"[^/]*@", "", url or "", count=1).rstrip("/")
 
 
 @contextmanager
@@ -57,52 +139,46 @@ def embedded_server() -> Iterator[str]:
     It listens on loopback, and wants a password, since any web page could otherwise call it.
     """
     silence_telemetry()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    api, password = f"http://127.0.0.1:{port}/api", f"ifsce:{secrets.token_urlsafe()}"
-    env = {"PREFECT_SERVER_API_AUTH_STRING": password, "PREFECT_SERVER_UI_ENABLED": "false"}
-    server = lifeline.spawn("ifsce.flows.server", str(port), env=env)
-    try:
-        from prefect import settings
+    from filelock import FileLock
+    from prefect import settings
 
-        _await_port(server, port)
-        # Links to the run must outlast this server, so they lead to where `prefect server start` listens.
-        client: dict[Any, str] = {settings.PREFECT_API_URL: api, settings.PREFECT_API_AUTH_STRING: password}
-        with settings.temporary_settings(client | {settings.PREFECT_UI_URL: "http://127.0.0.1:4200"}):
-            try:
-                yield api
-            finally:
-                _flush()
-    finally:
-        lifeline.end(server, grace=10)
-
-
-def _flush() -> None:
-    """Prefect sends logs and events from threads, and its server makes task runs of them a little later."""
-    from prefect import get_client
-    from prefect.client.schemas.sorting import FlowRunSort, TaskRunSort
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    APILogWorker.drain_all(timeout=_FLUSH_SECONDS)
-    EventsWorker.drain_all(timeout=_FLUSH_SECONDS)
-    deadline = time.monotonic() + _FLUSH_SECONDS
-    with get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1):
-            while run.state and run.state.is_completed() and time.monotonic() < deadline:
-                tasks = client.read_task_runs(sort=TaskRunSort.EXPECTED_START_TIME_DESC, limit=1)
-                if any(
-                    t.flow_run_id == run.id and t.name.startswith("publish") and t.end_time for t in tasks
-                ):
-                    break
-                time.sleep(0.1)
+    current = settings.get_current_settings()
+    folder = current.home / "ifsce"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        with FileLock(folder / "start.lock"):  # two servers must not both make the database
+            if current.server.api.auth_string and current.server.api.auth_string.get_secret_value():
+                password = current.server.api.auth_string.get_secret_value()
+                source = "PREFECT_SERVER_API_AUTH_STRING"
+            else:
+                password, source = _password(folder / "password"), str(folder / "password")
+            env = {
+                "PREFECT_SERVER_API_AUTH_STRING": password,
+                "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "none",
+                "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+                "PREFECT_SERVER_UI_API_URL": "/api",  # which holds through a tunnel too
+                "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+                "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),  # and not in site-packages
+            }
+            port = str(current.server.api.port)
+            server = lifeline.spawn("ifsce.flows.server", port, env=env, stdout=subprocess.PIPE)
+            stack.callback(lifeline.end, server, grace=_STOP_SECONDS)
+            assert server.stdout
+            if not (address := server.stdout.readline().decode().strip()):
+                raise IfsceError("The embedded Prefect server did not start; see its messages above.")
+        client: dict[Any, str] = {
+            settings.PREFECT_API_URL: f"{address}/api",
+            settings.PREFECT_API_AUTH_STRING: password,
+            settings.PREFECT_UI_URL: address,
+        }
+        stack.enter_context(settings.temporary_settings(client))
+        stack.callback(embedded.reset, embedded.set(Embedded(server, source)))
+        yield f"{address}/api"
 
 
-def _await_port(server: lifeline.Child, port: int) -> None:
-    """uvicorn binds its port once the application is ready."""
-    deadline = time.monotonic() + _START_SECONDS
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
-            return
-        time.sleep(0.1)
-    raise IfsceError("The embedded Prefect server did not start; see its messages above.")
+def _password(file: Path) -> str:
+    """It is kept, so that a browser stays logged in from one start to the next."""
+    file.touch(mode=0o600)
+    if not file.read_text().strip():
+        file.write_text(f"ifsce:{secrets.token_urlsafe()}\n")
+    return file.read_text().strip()
