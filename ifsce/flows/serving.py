@@ -26,7 +26,7 @@ from prefect.states import Cancelled, Crashed, Pending
 
 import ifsce
 from ifsce.errors import IfsceError, UsageError
-from ifsce.flows import lifeline, orphans, tracking
+from ifsce.flows import lifeline, orphans, remote, tracking
 from ifsce.flows.collection import segment_collection
 from ifsce.flows.driver import Driver
 from ifsce.flows.timetable import Timetable, local
@@ -85,6 +85,9 @@ def checked_parameters(inputs: Sequence[str], out: str, options: Mapping[str, An
             raise UsageError(f"{plain[name]}, given as --{name}, does not exist; check the path.")
     with suppress(NoImagesError):
         Driver(inputs, out, settings)
+    if settings.scheduler:
+        with remote.connect(settings.scheduler) as cluster:
+            plain["scheduler"] = absolute(file) if (file := cluster.scheduler_file) else settings.scheduler
     parameters = {"inputs": [*map(absolute, inputs)], "out": absolute(out), "settings": plain}
     if len(json.dumps(parameters)) > _PARAMETER_BYTES:
         raise UsageError("Prefect cannot store so many inputs; name their folder, or put the glob in quotes.")
