@@ -36,7 +36,7 @@ _VIEW_PIXELS = 1_000_000  # about the most that a picture has
 _SLIGHT_PIXELS = 40_000_000  # drawn in less time than a cluster takes to start
 _OVERHEAD_PIXELS = 1_000_000  # opening an image's checkpoints costs about as much as drawing this many
 _SAVE_SECONDS = 10
-_CATALOG = "runs/catalog.json"
+_CATALOG_HEAD = "runs/catalog.json"  # it names the rest of the catalog by hash
 
 
 def report_run(out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: Pool) -> None:
@@ -109,13 +109,14 @@ class _Report:
 
     def _fingerprint(self) -> str:
         """It changes with anything that the page shows, but for the run's timings, and with the page."""
-        files = self._out.entry(page.PATH), Store(self._out).folder.entry(_CATALOG)
+        written = self._out.entry(page.PATH)
+        head = Store(self._out).folder.read(_CATALOG_HEAD)
         parts = [
-            [entry and entry.stamp for entry in files],
+            written and written.stamp,
             [pack.files for pack in self.album.packs],
             [self._out.location, self._summary.get("versions"), self._summary.get("passed_over")],
         ]
-        return digest(json.dumps(parts).encode(), page.frame().encode())
+        return digest(json.dumps(parts).encode(), head, page.frame().encode())
 
     @contextmanager
     def rewritten(self) -> Iterator[None]:

@@ -53,7 +53,7 @@ function overClasses(row, step) {
   return total;
 }
 
-const perImage = (valueOf) => Float32Array.from(ROWS, valueOf);
+const perImage = (valueOf) => new Float32Array(ROWS.length).map((_, row) => valueOf(row));
 const perShare = (step) => perImage((row) => overClasses(row, step) / AREA[row]);
 
 /** A figure that images can be sorted by, NaN where one has none. `falling` puts high values first. */
@@ -79,7 +79,8 @@ for (const [name, about] of Object.entries(STORED)) {
   const values = DATA.measures[name];
   if (values) MEASURES[name] = measure(...about, () => column(Float32Array, values), { stored: true });
 }
-const classCount = (row) => (COLLECTIVE ? overClasses(row, (k, at) => k + (LISTED.pixels[at] > 0)) : LABELS[row]);
+const classCount = (row) =>
+  COLLECTIVE ? overClasses(row, (k, at) => k + (LISTED.pixels[at] > 0)) : LABELS[row];
 MEASURES.k = measure("Classes", whole, true, () => perImage(classCount), { discrete: true });
 MEASURES.largest = measure("Largest class", percent, true, () =>
   perShare((most, at) => Math.max(most, LISTED.pixels[at])),
@@ -109,6 +110,8 @@ function figure(name, row) {
 /** Rows in the order of a measure, with those that lack it last; without a measure, in the order of paths. */
 function ordered(name, falling) {
   if (!MEASURES[name]) return falling ? ROWS.toReversed() : ROWS;
-  const keys = MEASURES[name].values().map((value) => (Number.isNaN(value) ? Infinity : falling ? -value : value));
+  const keys = MEASURES[name]
+    .values()
+    .map((value) => (Number.isNaN(value) ? Infinity : falling ? -value : value));
   return ROWS.toSorted((a, b) => keys[a] - keys[b] || a - b);
 }

@@ -5,7 +5,9 @@ const BINS = 40;
 /** Even bins over the values, or one for each whole number if that makes few. Null if there are no values. */
 function binned(values, discrete, [low, high] = [Infinity, -Infinity]) {
   for (const value of values) {
-    if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    if (!Number.isFinite(value)) continue;
+    low = Math.min(low, value);
+    high = Math.max(high, value);
   }
   if (low > high) return null;
   const width = discrete ? Math.ceil((high - low + 1) / BINS) : (high - low) / BINS;
@@ -41,19 +43,30 @@ function histogram(bins, { title, format }, { color, pick } = {}) {
   const texts = [format(bins.low), pick ? title : "", format(bins.high)];
   const alike = ["", `${title}: always ${texts[0]}`, ""];
   const ends = (bins.low === bins.high ? alike : texts).map((text) => element("span", {}, text));
-  return element("figure.histogram", {}, element("div.bins", { onkeydown }, bars), element("figcaption", {}, ends));
+  return element(
+    "figure.histogram",
+    {},
+    element("div.bins", { onkeydown }, bars),
+    element("figcaption", {}, ends),
+  );
 }
 
 /** An image's classes as lengths. What is missing from the end is classes too small to be listed. */
 function areaBar(row, side = "width") {
-  const part = ({ share, color }) => element("span", { style: { [side]: `${100 * share}%`, background: color } });
+  const part = ({ share, color }) =>
+    element("span", { style: { [side]: `${100 * share}%`, background: color } });
   return element("span.areas", {}, classesOf(row).map(part));
 }
 
 /** A column of class areas for each row. */
 function areaColumns(rows, open) {
-  const stack = (row) => Object.assign(areaBar(row, "height"), { title: PATHS[row], onclick: () => open(row) });
-  const axis = element("div.axis", {}, ["100%", "50%", "0%"].map((text) => element("span", {}, text)));
+  const stack = (row) =>
+    Object.assign(areaBar(row, "height"), { title: PATHS[row], onclick: () => open(row) });
+  const axis = element(
+    "div.axis",
+    {},
+    ["100%", "50%", "0%"].map((text) => element("span", {}, text)),
+  );
   const label = "The area of each class in each image";
   const stacks = element("div.stacks", { role: "img", "aria-label": label }, Array.from(rows, stack));
   stacks.classList.toggle("few", rows.length <= 60);

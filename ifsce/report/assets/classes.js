@@ -18,8 +18,14 @@ function areasCard(rows) {
   function redraw() {
     const all = ordered(order.value, false).filter((row) => AREA[row] > 0);
     const size = Math.min(all.length, MOST_COLUMNS);
-    const some = Uint32Array.from({ length: size }, (_, at) => all[Math.round((at * (all.length - 1)) / (size - 1 || 1))]);
-    fill(plot, areaColumns(some, (row) => viewer.open(some, some.indexOf(row))));
+    const some = Uint32Array.from(
+      { length: size },
+      (_, at) => all[Math.round((at * (all.length - 1)) / (size - 1 || 1))],
+    );
+    fill(
+      plot,
+      areaColumns(some, (row) => viewer.open(some, some.indexOf(row))),
+    );
   }
 
   redraw();
@@ -28,7 +34,12 @@ function areasCard(rows) {
     " Each image has classes of its own, shown in their mean colours, so one image's class 1 need not be another's.";
   const advice = [" For classes that compare, run with ", element("code", {}, "--classes collection"), "."];
   const about = [`A column for ${which}; click one to open it.`, !COLLECTIVE && [caveat, ...advice]];
-  const heading = element("div.tools", {}, element("p.quiet", {}, about), element("label", {}, "Order ", order));
+  const heading = element(
+    "div.tools",
+    {},
+    element("p.quiet", {}, about),
+    element("label", {}, "Order ", order),
+  );
   return Object.assign(card("Class areas", heading, plot), { redraw });
 }
 
@@ -43,8 +54,13 @@ function countsCard() {
     };
     return histogram(bins, MEASURES[name], { pick });
   };
-  const about = "Images by their number of classes, and by the area of their largest. Click a bar to see them.";
-  return card("Across the images", element("p.quiet", {}, about), element("div.twin", {}, spread("k"), spread("largest")));
+  const about =
+    "Images by their number of classes, and by the area of their largest. Click a bar to see them.";
+  return card(
+    "Across the images",
+    element("p.quiet", {}, about),
+    element("div.twin", {}, spread("k"), spread("largest")),
+  );
 }
 
 function paletteCard(redraw) {
@@ -66,6 +82,16 @@ function paletteCard(redraw) {
     gallery.turn(gallery.page);
   }
 
+  function save() {
+    palette.save();
+    refresh();
+  }
+
+  function undo() {
+    palette.reset();
+    changed();
+  }
+
   refresh();
   const about = [
     "Classes with the same name are merged. Save the file, put it in the output folder in place of ",
@@ -74,7 +100,9 @@ function paletteCard(redraw) {
     element("code", {}, "--palette"),
     ".",
   ];
-  const heads = ["", "Name", "Merge", "All pixels", "Images by the class's area"].map((text) => element("span", {}, text));
+  const heads = ["", "Name", "Merge", "All pixels", "Images by the class's area"].map((text) =>
+    element("span", {}, text),
+  );
   return card(
     "The collection's classes",
     element("p.quiet", {}, about),
@@ -82,8 +110,8 @@ function paletteCard(redraw) {
     element(
       "p.row",
       {},
-      element("button.primary", { onclick: () => palette.save() ?? refresh() }, "Save palette.json"),
-      element("button", { onclick: () => palette.reset() ?? changed() }, "Undo all"),
+      element("button.primary", { onclick: save }, "Save palette.json"),
+      element("button", { onclick: undo }, "Undo all"),
       state,
     ),
   );
@@ -100,19 +128,22 @@ function paletteLine(position, totals, everything, changed) {
   const name = element("input", { type: "text", "aria-label": `Name of class ${position + 1}` });
   const merge = element("select", { "aria-label": `Merge class ${position + 1} with` });
   color.onchange = () => edit("color", color.value);
-  name.onchange = () => {
-    const text = name.value.trim() || entry().name;
-    // The first of a merged class speaks for all of it.
-    const group = palette.leader(entry()) === entry() ? palette.entries.filter((e) => e.name === entry().name) : [];
-    group.forEach((member) => (member.name = text));
+  name.onchange = () => rename(name.value.trim() || entry().name);
+  merge.onchange = () => rename(merge.value ? palette.entries[merge.value].name : unusedName(position));
+
+  // The first entry of a merged class speaks for all of it.
+  function rename(text) {
+    const group = palette.entries.filter((other) => palette.leader(other) === entry());
+    for (const member of group) member.name = text;
     edit("name", text);
-  };
-  merge.onchange = () => edit("name", merge.value ? palette.entries[merge.value].name : unusedName(position));
+  }
 
   // Entries that this run merged already have one label, and so one area.
   const isFirst = palette.labels.indexOf(label) === position;
   const area = MEASURES[`area ${label}`];
-  const plot = isFirst ? histogram(binned(area.values(), false, [0, 1]), area, { color: "currentColor" }) : element("span");
+  const plot = isFirst
+    ? histogram(binned(area.values(), false, [0, 1]), area, { color: "currentColor" })
+    : element("span");
   const share = element("b", {}, isFirst ? percent(totals[label - 1] / everything) : "");
 
   function refresh() {
@@ -120,7 +151,11 @@ function paletteLine(position, totals, everything, changed) {
     const others = palette.entries.filter((other) => other !== entry() && palette.leader(other) === other);
     Object.assign(color, { value: leader.color, disabled: leader !== entry() });
     name.value = entry().name;
-    fill(merge, option("", "Keep apart"), others.map((other) => option(palette.entries.indexOf(other), `with ${other.name}`)));
+    fill(
+      merge,
+      option("", "Keep apart"),
+      others.map((other) => option(palette.entries.indexOf(other), `with ${other.name}`)),
+    );
     merge.value = leader === entry() ? "" : palette.entries.indexOf(leader);
     plot.style.color = leader.color;
   }
@@ -130,6 +165,7 @@ function paletteLine(position, totals, everything, changed) {
 
 function unusedName(position) {
   let name = DATA.palette.entries[position].name;
-  for (let number = position + 1; palette.entries.some((entry) => entry.name === name); number++) name = `class ${number}`;
+  for (let number = position + 1; palette.entries.some((entry) => entry.name === name); number++)
+    name = `class ${number}`;
   return name;
 }

@@ -24,9 +24,16 @@ const option = (value, text) => element("option", { value }, text);
 const card = (title, ...children) => element("section.card", {}, element("h2", {}, title), ...children);
 const swatch = (color) => element("span.swatch", { style: { background: color } });
 
-/** A list of [name, value]. */
+/** Text that wraps after its slashes, if it must wrap. */
+const wrapping = (text) => text.split(/(?<=\/)/).map((part) => [part, element("wbr")]);
+
+/** A list of [name, text]. */
 const facts = (rows) =>
-  element("dl.facts", {}, rows.map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
+  element(
+    "dl.facts",
+    {},
+    rows.map(([name, value]) => [element("dt", {}, name), element("dd", {}, wrapping(value))]),
+  );
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const whole = (number) => number.toLocaleString("en");
@@ -34,6 +41,8 @@ const count = (number, one, many = `${one}s`) => `${whole(number)} ${number === 
 const fixed = (number) => number.toFixed(3);
 const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
 const rounded = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
+
+const moment = (iso) => new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 function duration(seconds) {
   if (seconds < 120) return `${seconds.toFixed(seconds < 10 ? 2 : 1)} s`;
@@ -45,7 +54,13 @@ function pager(nav, page, pages, turn) {
   nav.hidden = pages < 2;
   if (!nav.firstChild) {
     const number = element("input", { type: "number", min: 1, "aria-label": "Page" });
-    fill(nav, element("button", {}, "Previous"), number, element("span.quiet"), element("button", {}, "Next"));
+    fill(
+      nav,
+      element("button", {}, "Previous"),
+      number,
+      element("span.quiet"),
+      element("button", {}, "Next"),
+    );
   }
   const [previous, number, total, next] = nav.children;
   Object.assign(previous, { disabled: page === 0, onclick: () => turn(page - 1) });

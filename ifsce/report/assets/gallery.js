@@ -20,12 +20,22 @@ const gallery = {
   falling: false,
   bins: null, // of the measure that sorts
   picked: null, // the first and the last of the bins that pass
+  watcher: null, // of the tiles that are not drawn yet
   texts: null, // what a search looks in
 
   start() {
     const wanted = (name) => name.endsWith("marked") || name === "all" || ROWS.some(FILTERS[name][1]);
-    fill(byId("only"), Object.keys(FILTERS).filter(wanted).map((name) => option(name, FILTERS[name][0])));
-    fill(byId("sort"), Object.entries(MEASURES).map(([name, { title }]) => option(name, title)), option("", "Path"));
+    fill(
+      byId("only"),
+      Object.keys(FILTERS)
+        .filter(wanted)
+        .map((name) => option(name, FILTERS[name][0])),
+    );
+    fill(
+      byId("sort"),
+      Object.entries(MEASURES).map(([name, { title }]) => option(name, title)),
+      option("", "Path"),
+    );
     byId("search").oninput = byId("only").onchange = gallery.filter;
     byId("sort").onchange = () => gallery.sortBy(byId("sort").value);
     byId("direction").onclick = () => gallery.sort(!gallery.falling);
@@ -37,9 +47,9 @@ const gallery = {
     byId("unpictured").hidden = pictured === ROWS.length;
     fill(
       byId("unpictured"),
-      `Confidence maps are ready for ${whole(pictured)} of ${count(ROWS.length, "image")}, the least confident first. `,
+      `${whole(pictured)} of ${count(ROWS.length, "image")} are drawn, with confidence maps; the others show their own files. `,
       element("code", {}, "ifsce report OUT"),
-      " draws the rest, and makes the report folder whole enough to send.",
+      " draws them all.",
     );
     gallery.sortBy(MEASURES.confidence ? "confidence" : "");
   },
@@ -57,7 +67,9 @@ const gallery = {
     const name = byId("sort").value;
     gallery.falling = falling;
     gallery.sorted = ordered(name, falling);
-    byId("direction").textContent = (name ? ["Lowest first", "Highest first"] : ["A to Z", "Z to A"])[+falling];
+    byId("direction").textContent = (name ? ["Lowest first", "Highest first"] : ["A to Z", "Z to A"])[
+      +falling
+    ];
     gallery.filter();
   },
 
@@ -87,13 +99,16 @@ const gallery = {
         (!picked || isPicked(bins.binOf(values[row]))) &&
         words.every((word) => gallery.texts[row].includes(word)),
     );
-    byId("spread").querySelectorAll(".bin").forEach((bar, bin) => bar.classList.toggle("out", !!picked && !isPicked(bin)));
+    byId("spread")
+      .querySelectorAll(".bin")
+      .forEach((bar, bin) => bar.classList.toggle("out", !!picked && !isPicked(bin)));
     const filtered = Boolean(words.length || picked || byId("only").value !== "all");
     const range = picked && rangeText([bins.range(picked[0])[0], bins.range(picked[1])[1]], by.format);
     fill(
       byId("found"),
       element("b", {}, filtered && `${whole(gallery.rows.length)} of `, count(ROWS.length, "image")),
-      bins && element("span.quiet", {}, picked ? `${by.title} ${range}` : "Click a bar to see only its images"),
+      bins &&
+        element("span.quiet", {}, picked ? `${by.title} ${range}` : "Click a bar to see only its images"),
     );
     byId("clear").hidden = !filtered;
     gallery.turn(0);
@@ -103,7 +118,9 @@ const gallery = {
     const pages = Math.ceil(gallery.rows.length / PAGE);
     gallery.page = clamp(page, 0, Math.max(pages - 1, 0));
     const first = gallery.page * PAGE;
-    const tiles = Array.from(gallery.rows.subarray(first, first + PAGE), (row, at) => gallery.tile(row, first + at));
+    const tiles = Array.from(gallery.rows.subarray(first, first + PAGE), (row, at) =>
+      gallery.tile(row, first + at),
+    );
     byId("tiles").className = byId("show").value;
     fill(byId("tiles"), tiles.length ? tiles : element("p.nothing", {}, "No image matches."));
     if (tiles.length) tiles[0].tabIndex = 0;
@@ -114,10 +131,17 @@ const gallery = {
 
   tile(row, place) {
     const name = MEASURES[byId("sort").value] ? byId("sort").value : "confidence";
-    const flag = DATA.flags[row] && element("span.badge", { title: DATA.flags[row] }, AREA[row] ? "Flag" : "Empty");
+    const flag =
+      DATA.flags[row] && element("span.badge", { title: DATA.flags[row] }, AREA[row] ? "Flag" : "Empty");
     return element(
       "button.tile",
-      { row, place, tabIndex: -1, title: PATHS[row], onclick: () => viewer.open(gallery.rows, place, gallery.focus) },
+      {
+        row,
+        place,
+        tabIndex: -1,
+        title: PATHS[row],
+        onclick: () => viewer.open(gallery.rows, place, gallery.focus),
+      },
       element("span.frames"),
       areaBar(row),
       element(
@@ -130,21 +154,43 @@ const gallery = {
     );
   },
 
-  async illustrate(tiles) {
-    const [show, waiting] = [byId("show").value, [...tiles]];
-    byId("tiles").ariaBusy = true;
-    const work = async () => {
-      for (let tile; (tile = waiting.shift())?.isConnected; ) {
+  /** Draw each tile when it comes near the screen. */
+  illustrate(tiles) {
+    const [show, waiting] = [byId("show").value, []];
+    const parts = show === "pair" ? ["photo", "mask"] : [show];
+    let working = 0;
+
+    async function work() {
+      working++;
+      for (let tile; (tile = waiting.shift())?.isConnected;) {
         const pictures = await loadPictures(tile.row, "tile");
-        fill(tile.firstChild, (show === "pair" ? ["photo", "mask"] : [show]).map((part) => frame(pictures, part)));
+        fill(
+          tile.firstChild,
+          parts.map((part) => frame(pictures, part)),
+        );
       }
-    };
-    await Promise.all(Array.from({ length: TILES_AT_ONCE }, work));
-    if (tiles[0]?.isConnected ?? !gallery.rows.length) byId("tiles").ariaBusy = false;
+      if (--working === 0 && gallery.watcher === watcher) byId("tiles").ariaBusy = false;
+    }
+
+    function arrive(changes) {
+      for (const { target } of changes.filter((change) => change.isIntersecting)) {
+        watcher.unobserve(target);
+        waiting.push(target);
+      }
+      byId("tiles").ariaBusy = true;
+      for (let free = TILES_AT_ONCE - working; free > 0; free--) work();
+    }
+
+    const watcher = new IntersectionObserver(arrive, { rootMargin: "200px" });
+    gallery.watcher?.disconnect();
+    gallery.watcher = watcher;
+    byId("tiles").ariaBusy = tiles.length > 0;
+    for (const tile of tiles) watcher.observe(tile);
   },
 
   showMarks() {
-    for (const tile of byId("tiles").querySelectorAll(".tile")) tile.classList.toggle("marked", marks.rows.has(tile.row));
+    for (const tile of byId("tiles").querySelectorAll(".tile"))
+      tile.classList.toggle("marked", marks.rows.has(tile.row));
     byId("save-marks").hidden = !marks.rows.size;
     byId("save-marks").textContent = `Save the list of ${whole(marks.rows.size)} marked`;
   },
@@ -182,7 +228,7 @@ const gallery = {
 /** One picture of a tile. The style sheet shrinks it to the room that there is. */
 function frame(pictures, part) {
   const mask = part === "photo" ? null : maskOf(pictures, part === "borders");
-  const base = part === "mask" ? mask : pictures.photo ?? mask;
+  const base = part === "mask" ? mask : (pictures.photo ?? mask);
   if (!base) return element("span.frame.quiet", {}, "Not drawn yet");
   const canvas = fit(element("canvas"), pictures.row, 240, 240);
   canvas.removeAttribute("style");

@@ -29,7 +29,8 @@ function switchTheme() {
 /** Whether the key did something. Fields keep the keys that they use themselves. */
 function press({ key, target, ctrlKey, metaKey, altKey }) {
   if (ctrlKey || metaKey || altKey || byId("keys").open) return false;
-  if (target === byId("search") && (key === "Enter" || key === "ArrowDown")) return gallery.press("ArrowDown");
+  if (target === byId("search") && (key === "Enter" || key === "ArrowDown"))
+    return gallery.press("ArrowDown");
   if (target.matches("select, input:not([type=range], [type=checkbox])")) return false;
   if (target.matches("[type=range]") && key.startsWith("Arrow")) return false;
   const step = { ArrowLeft: -1, ArrowRight: 1 }[key];

@@ -11,7 +11,10 @@ const marks = {
 
   toggle(row) {
     if (!marks.rows.delete(row)) marks.rows.add(row);
-    memory.write(marks.key, Array.from(marks.rows, (each) => PATHS[each]));
+    memory.write(
+      marks.key,
+      Array.from(marks.rows, (each) => PATHS[each]),
+    );
     dispatchEvent(new Event("marked"));
   },
 

@@ -53,7 +53,8 @@ function cover(canvas, source, { alpha = 1, smooth = source?.width > canvas.widt
 function blend(canvas, mode, source, ...place) {
   const pen = canvas.getContext("2d");
   pen.globalCompositeOperation = mode;
-  if (typeof source === "string") Object.assign(pen, { fillStyle: source }).fillRect(0, 0, canvas.width, canvas.height);
+  if (typeof source === "string")
+    Object.assign(pen, { fillStyle: source }).fillRect(0, 0, canvas.width, canvas.height);
   else pen.drawImage(source, ...(place.length ? place : [0, 0]));
   pen.globalCompositeOperation = "source-over";
 }
@@ -64,7 +65,10 @@ function outline(canvas, mask, thickness) {
   const [flat, edges, shifted] = [0, 1, 2].map(() => canvasOf(canvas.width, canvas.height));
   blend(flat, "copy", "#fd01fe"); // stands for left out, and is no likely colour of a class
   cover(flat, mask, { smooth: false });
-  for (const shift of [[thickness, 0], [0, thickness]]) {
+  for (const shift of [
+    [thickness, 0],
+    [0, thickness],
+  ]) {
     blend(shifted, "copy", flat);
     blend(shifted, "source-over", flat, ...shift);
     blend(shifted, "difference", flat);

@@ -88,7 +88,9 @@ async function loadPictures(row, kind) {
     loadGrid(drawn.labels),
     drawn.confidence && loadGrid(drawn.confidence),
     drawn.sample && loadGrid(drawn.sample),
-    Promise.all((drawn.members ?? []).map(async (each) => ({ ...each, labels: await loadGrid(each.labels) }))),
+    Promise.all(
+      (drawn.members ?? []).map(async (each) => ({ ...each, labels: await loadGrid(each.labels) })),
+    ),
   ]);
   const colors = (drawn.colors.match(/.{6}/g) ?? []).map((digits) => `#${digits}`);
   return { ...drawn, row, photo, labels, confidence, sample, members, colors };

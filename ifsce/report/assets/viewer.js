@@ -20,7 +20,10 @@ const viewer = {
     for (const button of byId("layers").children) button.onclick = () => viewer.show(button.value);
     byId("vivid").checked = !COLLECTIVE;
     byId("opacity").oninput = viewer.paint;
-    byId("vivid").onchange = () => viewer.describe() ?? viewer.paint();
+    byId("vivid").onchange = () => {
+      viewer.describe();
+      viewer.paint();
+    };
     byId("previous").onclick = () => viewer.go(viewer.place - 1);
     byId("next").onclick = () => viewer.go(viewer.place + 1);
     byId("mark").onclick = () => marks.toggle(viewer.row);
@@ -63,7 +66,7 @@ const viewer = {
   },
 
   show(layer, member = viewer.member) {
-    Object.assign(viewer, { layer, member: layer === "confidence" ? null : member });
+    Object.assign(viewer, { layer, member: layer === "confidence" ? null : member, lit: 0 });
     viewer.paint();
   },
 
@@ -76,7 +79,9 @@ const viewer = {
   /** A member's class takes the colour of the final class that it matches, or else a spare one. */
   memberMask({ labels, matches }) {
     return painted(labels, (label) =>
-      matches.has(label) ? viewer.colorOf(matches.get(label)) : vividColor(LABELS[viewer.pictures.row] + label),
+      matches.has(label)
+        ? viewer.colorOf(matches.get(label))
+        : vividColor(LABELS[viewer.pictures.row] + label),
     );
   },
 
@@ -88,7 +93,11 @@ const viewer = {
     fit(canvas, pictures.row, byId("stage").clientWidth, byId("stage").clientHeight).hidden = false;
     cover(canvas, pictures.photo, { smooth: true });
     if (lit) {
-      cover(canvas, painted(pictures.labels, (label) => (label === lit ? null : "#111111")), { alpha: 0.85 });
+      cover(
+        canvas,
+        painted(pictures.labels, (label) => (label === lit ? null : "#111111")),
+        { alpha: 0.85 },
+      );
     } else if (layer === "overlay") {
       cover(canvas, member ? viewer.memberMask(member) : maskOf(pictures, byId("vivid").checked), { alpha });
     } else if (layer === "borders") {
@@ -100,9 +109,11 @@ const viewer = {
     }
     byId("opacity").disabled = layer !== "overlay" || !pictures.photo;
     for (const button of byId("layers").children) button.setAttribute("aria-pressed", button.value === layer);
-    byId("details").querySelectorAll(".member").forEach((button, position) => {
-      button.setAttribute("aria-pressed", pictures.members[position] === member);
-    });
+    byId("details")
+      .querySelectorAll(".member")
+      .forEach((button, position) => {
+        button.setAttribute("aria-pressed", pictures.members[position] === member);
+      });
     const scale = element("span.scale", { style: { background: `linear-gradient(to right, ${DOUBT})` } });
     const title = member && `The member with m1 = ${member.pair[0]} and m2 = ${member.pair[1]}`;
     fill(byId("legend"), layer === "confidence" ? ["Confidence 0", scale, "1"] : title);
@@ -116,13 +127,16 @@ const viewer = {
     if (labels && !viewer.member) {
       const at = place(down, labels.height) * labels.width + place(across, labels.width);
       const label = labels.values[at];
-      parts.push(label ? `${className(label)} · confidence ${(confidence.values[at] / steps).toFixed(2)}` : "left out");
+      parts.push(
+        label ? `${className(label)} · confidence ${(confidence.values[at] / steps).toFixed(2)}` : "left out",
+      );
     }
     byId("readout").textContent = parts.join(" · ");
   },
 
   describe() {
     const { pictures } = viewer;
+    if (!pictures) return;
     const { row } = pictures;
     const stored = Object.keys(MEASURES).filter((name) => MEASURES[name].stored || name === "omitted");
     const figures = stored.map((name) => [MEASURES[name].title, figure(name, row)]);
@@ -146,15 +160,29 @@ const viewer = {
       return { ...listed.get(at + 1), label: at + 1, share: area / AREA[row], color: viewer.colorOf(at + 1) };
     };
     let classes = labels ? pixels.map(drawn) : [...listed.values()];
-    if (LABELS[row] > DATA.classes.most) classes = classes.sort((a, b) => b.share - a.share).slice(0, CLASSES_SHOWN);
-    const light = (label) => () => labels && Object.assign(viewer, { lit: label }).paint();
+    if (LABELS[row] > DATA.classes.most)
+      classes = classes.sort((a, b) => b.share - a.share).slice(0, CLASSES_SHOWN);
+    const light = (lit) => () => {
+      if (labels && lit !== viewer.lit) Object.assign(viewer, { lit }).paint();
+    };
     const line = ({ label, share, color, bounds }) =>
       element(
         "li",
-        { tabIndex: labels ? 0 : -1, onpointerenter: light(label), onpointerleave: light(0), onfocus: light(label), onblur: light(0) },
+        {
+          tabIndex: labels ? 0 : -1,
+          onpointermove: light(label),
+          onpointerleave: light(0),
+          onfocus: light(label),
+          onblur: light(0),
+        },
         swatch(color),
         element("span.name", {}, className(label)),
-        bounds && element("span.quiet", { title: "Bounds of the area" }, `${percent(bounds[0])}–${percent(bounds[1])}`),
+        bounds &&
+          element(
+            "span.quiet",
+            { title: "Bounds of the area" },
+            `${percent(bounds[0])}–${percent(bounds[1])}`,
+          ),
         element("b", {}, percent(share)),
       );
     const rest = LABELS[row] - classes.length;
@@ -177,7 +205,10 @@ const viewer = {
   /** Whether the key was for the viewer. */
   press(key) {
     const members = viewer.pictures?.members ?? [];
-    const fade = (steps) => () => byId("opacity").stepUp(steps) ?? viewer.show("overlay");
+    const fade = (steps) => () => {
+      byId("opacity").stepUp(steps);
+      viewer.show("overlay");
+    };
     const action = {
       ArrowLeft: () => viewer.go(viewer.place - 1),
       ArrowRight: () => viewer.go(viewer.place + 1),
@@ -215,7 +246,8 @@ function compared(member, final) {
 }
 
 function lacking({ photo, mask }) {
-  const shown = photo && mask ? "the original and its mask" : photo ? "the original" : mask ? "the mask" : null;
+  const shown =
+    photo && mask ? "the original and its mask" : photo ? "the original" : mask ? "the mask" : null;
   const now = shown ? `This shows only ${shown}. ` : "There is nothing to show of this image yet. ";
   return [now, element("code", {}, "ifsce report OUT"), " draws all of its pictures."];
 }
