@@ -19,7 +19,8 @@ from ifsce.flows.survey import Source, read_file
 from ifsce.pipeline.picture import picture
 from ifsce.storage import exports, masks, outputs
 from ifsce.storage.catalog import Catalog, Item, Outcome
-from ifsce.storage.exports._collection import Segmented, labels_of
+from ifsce.storage.exports._collection import Segmented
+from ifsce.storage.exports._png import labels_of
 from ifsce.storage.folders import Folder
 from ifsce.storage.heartbeat import is_running
 from ifsce.storage.images import decode

@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from imagecodecs import png_decode
 from label_studio_sdk.converter.brush import decode_rle
 from pycocotools import mask as coco_mask
 from skimage.transform import downscale_local_mean
 
 from ifsce.storage.exports import coco, label_studio, ome_zarr
 from ifsce.storage.exports._colors import distinct_colors
+from ifsce.storage.exports._png import labels_of, recolored
+from ifsce.storage.masks import encode_mask
 
 # Lengths on both sides of each width that either code chooses between.
 LENGTHS = st.sampled_from(
@@ -68,6 +71,16 @@ def test_a_level_is_the_mean_of_the_one_before(shape, dtype):
     planes = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (3, *shape), dtype, endpoint=True)
     even = np.pad(planes, [(0, 0), (0, shape[0] % 2), (0, shape[1] % 2)], "edge")
     assert np.array_equal(ome_zarr._halved(planes), np.floor(downscale_local_mean(even, (1, 2, 2)) + 0.5))
+
+
+@pytest.mark.parametrize("k", [0, 1, 2, 3, 4, 15, 16, 255, 256])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 13), (300, 301)])
+def test_masks_of_every_depth_are_decoded_and_recoloured(k, shape):
+    labels = np.random.default_rng(k).integers(0, k + 1, shape)
+    mask = encode_mask(labels, np.full((k, 3), 9))
+    assert np.array_equal(labels_of(mask), labels)
+    if k <= 255:
+        assert np.array_equal(png_decode(recolored(mask, distinct_colors(k))), distinct_colors(k)[labels])
 
 
 def test_the_colour_map_is_pascal_vocs_and_never_repeats():

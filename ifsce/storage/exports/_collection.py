@@ -1,12 +1,10 @@
 """What a format is given: a run's images, as one stream."""
 
 from collections.abc import Callable, Iterator
-from io import BytesIO
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL.PngImagePlugin import PngImageFile
 
 from ifsce.storage.catalog import Outcome
 from ifsce.storage.folders import Folder
@@ -40,8 +38,3 @@ class Collection(Protocol):
 
     def remark(self, path: str, sentence: str) -> None:
         """Tell the user something about an image that is exported all the same."""
-
-
-def labels_of(mask: bytes) -> NDArray[Any]:
-    """(rows, columns). Pillow's class is used directly, since `Image.open` has a pixel limit of its own."""
-    return np.asarray(PngImageFile(BytesIO(mask)))

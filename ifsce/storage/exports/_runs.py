@@ -21,12 +21,15 @@ def class_runs(labels: NDArray[Any]) -> Iterator[tuple[int, Counts]]:
     bounds = np.flatnonzero(changes)
     del changes
     values = labels.take(bounds[:-1])
-    edges = bounds.astype(np.int32)
+    # A run's start and stop are moved as one number.
+    spans = np.empty((len(values), 2), np.int32)
+    spans[:, 0], spans[:, 1] = bounds[:-1], bounds[1:]
     del bounds
     order = values.argsort(kind="stable")  # a radix sort, for such narrow types
-    for label, (first, last) in enumerate(pairwise(np.bincount(values).cumsum().tolist()), 1):
+    ends = np.searchsorted(values, np.arange(values.max() + np.int64(1), dtype=values.dtype), "right", order)
+    for label, (first, last) in enumerate(pairwise(ends.tolist()), 1):
         if first < last:
-            own = np.empty(2 * (last - first) + 2, np.int32)
-            own[0], own[-1] = 0, labels.size
-            own[1:-1:2], own[2:-1:2] = edges.take(order[first:last]), edges[1:].take(order[first:last])
-            yield label, own[:-1] if own[-2] == labels.size else own
+            own = np.empty(2 * (last - first) + 3, np.int32)
+            own[1], own[-1] = 0, labels.size
+            spans.view(np.int64).take(order[first:last], out=own[2:-1].view(np.int64), mode="clip")
+            yield label, own[1:-1] if own[-2] == labels.size else own[1:]

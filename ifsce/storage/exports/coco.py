@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.storage.exports._collection import Collection, Segmented, labels_of
+from ifsce.storage.exports._collection import Collection, Segmented
 from ifsce.storage.exports._file import to_json, write_file
+from ifsce.storage.exports._png import labels_of
 from ifsce.storage.exports._runs import Counts, class_runs
 from ifsce.storage.spool import Spool
 
@@ -77,21 +78,29 @@ def _box(edges: Counts, rows: int) -> tuple[int, int, int, int]:
     return left, top, (int(stops[-1]) - 1) // rows + 1 - left, bottom - top
 
 
-def _compressed(counts: Counts) -> bytes:
-    """The string form of run lengths, escaped for JSON.
+def _characters(values: NDArray[Any], width: int) -> NDArray[np.uint16]:
+    """(values, width / 2): the characters of each number in pairs, with zeros after the last.
 
-    From the fourth on, a count is the difference from the last but one. It is written in signed groups of
-    five bits, low ones first, each as the character 48 + group, plus 32 if another follows.
+    A number is written in signed groups of five bits, low ones first. A group is the character 48 + group,
+    plus 32 if another follows.
     """
-    values = counts.copy()
-    values[3:] -= counts[1:-2]
-    magnitudes = values ^ values >> 31
-    groups = int(magnitudes.max()).bit_length() // 5 + 1
-    characters = np.empty((len(values), groups), np.uint8)
-    needed = np.ones(len(values), np.uint8)
-    for group in range(groups):
-        follows = (magnitudes >= 16 << 5 * group).view(np.uint8)
-        bits = (values >> 5 * group).astype(np.uint8) & 31
-        characters[:, group] = (48 + bits + 32 * follows) * needed
-        needed = follows
-    return characters.tobytes().translate(None, b"\0").replace(b"\\", b"\\\\")
+    rests = values[:, None].astype(np.int64) >> 5 * np.arange(width)
+    follows = (rests < -16) | (rests >= 16)
+    characters = (48 + (rests & 31) + 32 * follows).astype(np.uint8)
+    characters[:, 1:] *= follows[:, :-1]
+    return characters.view(np.uint16)
+
+
+_SMALL = _characters(np.arange(-512, 512), 2)[:, 0]
+
+
+def _compressed(counts: Counts) -> bytes:
+    """Run lengths as a JSON string's content. From the fourth on, each is less the last but one."""
+    shifted = counts + np.int64(512)
+    shifted[3:] -= counts[1:-2]
+    pairs = _SMALL.take(shifted, mode="clip")
+    if len(large := np.flatnonzero(shifted.view(np.uint64) >= len(_SMALL))):
+        longer = _characters(shifted[large] - 512, 8)
+        pairs[large] = longer[:, 0]
+        pairs = np.insert(pairs, (large + 1).repeat(3), longer[:, 1:].reshape(-1))
+    return pairs.tobytes().translate(None, b"\0").replace(b"\\", b"\\\\")

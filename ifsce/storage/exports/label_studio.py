@@ -7,13 +7,15 @@ from typing import Any
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.storage.exports._collection import Collection, Segmented, labels_of
+from ifsce.storage.exports._collection import Collection, Segmented
 from ifsce.storage.exports._colors import distinct_colors
 from ifsce.storage.exports._file import to_json, write_file
+from ifsce.storage.exports._png import labels_of
 from ifsce.storage.exports._runs import Counts, class_runs
 
 _OBJECT, _CONTROL = "image", "label"  # the names of the two tags in the labelling configuration
@@ -111,8 +113,6 @@ def _task(collection: Collection, image: Segmented) -> list[bytes]:
 
 def _address(collection: Collection, image: Segmented) -> str:
     if image.path.lower().endswith(_NOT_FOR_BROWSERS):
-        import imagecodecs
-
         copy = imagecodecs.jpeg8_encode(image.picture(), level=92)
         collection.remark(image.path, "Browsers cannot show the original, so the task holds a JPEG copy.")
         return f"data:image/jpeg;base64,{base64.b64encode(copy).decode()}"

@@ -4,6 +4,7 @@ The arrays are written directly, since a chunk is only compressed bytes and zarr
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
@@ -14,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.storage.exports._collection import Collection, Segmented, labels_of
+from ifsce.storage.exports._collection import Collection, Segmented
 from ifsce.storage.exports._file import to_json
+from ifsce.storage.exports._png import labels_of
 from ifsce.storage.exports._tree import Bundle, write_tree
 from ifsce.storage.spool import Spool
 
@@ -129,9 +131,9 @@ def _array(values: NDArray[Any], axes: list[str]) -> Bundle:
     files: Bundle = {}
     for index in np.ndindex(*(-(-side // step) for side, step in zip(values.shape, shape, strict=True))):
         part = values[tuple(slice(at * step, (at + 1) * step) for at, step in zip(index, shape, strict=True))]
-        chunk = np.zeros(shape, values.dtype.newbyteorder("<"))  # one on the edge is stored whole too
-        chunk[tuple(map(slice, part.shape))] = part
-        files[".".join(["c", *map(str, index)])] = [bytes(imagecodecs.zstd_encode(chunk.tobytes(), level=1))]
+        if part.shape != shape:  # a chunk on the edge is stored whole too
+            part = np.pad(part, [(0, whole - side) for whole, side in zip(shape, part.shape, strict=True)])
+        files[".".join(["c", *map(str, index)])] = [bytes(imagecodecs.zstd_encode(part.tobytes(), level=1))]
     metadata = {
         "zarr_format": 3,
         "node_type": "array",
@@ -142,7 +144,7 @@ def _array(values: NDArray[Any], axes: list[str]) -> Bundle:
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
         "fill_value": 0,
         "codecs": [
-            {"name": "bytes", "configuration": {"endian": "little"}},
+            {"name": "bytes", "configuration": {"endian": sys.byteorder}},
             {"name": "zstd", "configuration": {"level": 1, "checksum": False}},
         ],
     }

@@ -7,18 +7,18 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from io import BytesIO
 from itertools import count
 from urllib.parse import quote
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL.PngImagePlugin import putchunk
 
 from ifsce.errors import ImageError
 from ifsce.storage.exports._archive import write_archive
-from ifsce.storage.exports._collection import Collection, Segmented, labels_of
+from ifsce.storage.exports._collection import Collection, Segmented
 from ifsce.storage.exports._colors import distinct_colors
+from ifsce.storage.exports._png import labels_of, recolored
 from ifsce.storage.exports._tree import Bundle, write_tree
 from ifsce.storage.spool import Spool
 
@@ -82,25 +82,9 @@ class _Stems:
 def _encode(colors: NDArray[np.uint8], image: Segmented) -> tuple[str, bytes, bool]:
     if re.search(r"[\r\n\\]|\s$", image.path):
         raise ImageError("VOC cannot list a name with a line break, a backslash or a last space; rename it.")
-    if len(image.outcome.pixels) <= 255:
-        return image.path, _recolored(image.mask, colors), True
-    import imagecodecs
-
+    if (k := len(image.outcome.pixels)) <= 255:
+        return image.path, recolored(image.mask, colors[: k + 1]), True
     return image.path, bytes(imagecodecs.png_encode(colors.take(labels_of(image.mask), 0), level=1)), False
-
-
-def _recolored(mask: bytes, colors: NDArray[np.uint8]) -> bytes:
-    """An indexed PNG with another palette, and nothing transparent. Its pixels stay compressed."""
-    file, position = BytesIO(), 8
-    file.write(mask[:position])
-    while position < len(mask):
-        length, kind = int.from_bytes(mask[position : position + 4]), mask[position + 4 : position + 8]
-        if kind == b"PLTE":
-            putchunk(file, kind, colors[:256].tobytes()[:length])
-        elif kind[:1].isupper():  # a critical chunk
-            file.write(mask[position : position + length + 12])
-        position += length + 12
-    return file.getvalue()
 
 
 def _legends(classes: list[str], colors: NDArray[np.uint8]) -> Bundle:
