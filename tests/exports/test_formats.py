@@ -166,6 +166,20 @@ def test_label_studio_can_fetch_and_show_every_image(runs, tmp_path):
         assert np.abs(np.array(shown)[..., 1] - twelve_bits / 4095 * 255).max() < 8
 
 
+def test_label_studio_gets_upright_copies_where_a_browser_might_not_turn_the_original(tmp_path):
+    exif = Image.Exif()
+    for exif[274] in (1, 6):
+        for suffix in ("jpg", "png", "webp"):
+            save(tmp_path / f"photos/{exif[274]}.{suffix}", scene(0), exif=exif)
+    ifsce.run(tmp_path / "photos", tmp_path / "out", k=3, workers=0, quiet=True)
+    export(tmp_path / "out", "label-studio", tmp_path / "tasks.json")
+    sizes = {}
+    for data in (task["data"] for task in json.loads((tmp_path / "tasks.json").read_text())):
+        if data["image"].startswith("data:"):
+            sizes[data["path"]] = Image.open(io.BytesIO(base64.b64decode(data["image"].split(",")[1]))).size
+    assert sizes == {"6.png": (24, 36), "6.webp": (24, 36)}
+
+
 def test_ome_zarr_holds_the_upright_pixels_and_the_classes_colours(runs, tmp_path):
     out = runs["real"][0]
     export(out, "ome-zarr", tmp_path / "zarr")

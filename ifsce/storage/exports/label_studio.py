@@ -17,6 +17,7 @@ from ifsce.storage.exports._colors import distinct_colors
 from ifsce.storage.exports._file import to_json, write_file
 from ifsce.storage.exports._png import labels_of
 from ifsce.storage.exports._runs import Counts, class_runs
+from ifsce.storage.images import opened
 
 _OBJECT, _CONTROL = "image", "label"  # the names of the two tags in the labelling configuration
 _UPLOAD_LIMIT = 250 * 2**20  # the default of its DATA_UPLOAD_MAX_MEMORY_SIZE
@@ -87,7 +88,7 @@ def _document(collection: Collection) -> Iterator[bytes]:
     yield b',"meta":{"checksum":"'
 
 
-def _opened(value: dict[str, Any], key: bytes) -> bytes:
+def _up_to(value: dict[str, Any], key: bytes) -> bytes:
     """An object's JSON, up to the value of one more key."""
     return b'%s,"%s":' % (to_json(value)[:-1], key)
 
@@ -99,22 +100,35 @@ def _task(collection: Collection, image: Segmented) -> list[bytes]:
         raise ImageError("Label Studio's brushes hold less than 2^30 pixels.")
     confidence = image.outcome.confidence
     pieces = [
-        _opened({"data": {_OBJECT: _address(collection, image), "path": image.path}}, b"predictions"),
-        b"[%s[" % _opened({"model_version": "ifsce", "score": round(confidence or 0.0, 6)}, b"result"),
+        _up_to({"data": {_OBJECT: _address(collection, image), "path": image.path}}, b"predictions"),
+        b"[%s[" % _up_to({"model_version": "ifsce", "score": round(confidence or 0.0, 6)}, b"result"),
     ]
     shared = {"type": "brushlabels", "from_name": _CONTROL, "to_name": _OBJECT, "image_rotation": 0}
     size = {"original_width": labels.shape[1], "original_height": len(labels)}
     for number, (label, rle) in enumerate(brushes(labels)):
-        region = _opened({"id": f"class{label}"} | shared | size, b"value")
-        value = _opened({"format": "rle", "brushlabels": [collection.names[label - 1]]}, b"rle")
+        region = _up_to({"id": f"class{label}"} | shared | size, b"value")
+        value = _up_to({"format": "rle", "brushlabels": [collection.names[label - 1]]}, b"rle")
         pieces += [b"%s%s%s[" % (b"," * (number > 0), region, value), rle, b"]}}"]
     return [*pieces, b"]}]"]
 
 
+def _suits_browsers(collection: Collection, image: Segmented) -> bool:
+    """Browsers know few formats, and cannot be trusted to turn a PNG or a WebP by its EXIF."""
+    name = image.path.lower()
+    if name.endswith((".png", ".webp")):
+        data = collection.originals.read_if_present(image.path) or b""
+        if (b"eXIf" if data.startswith(b"\x89PNG") else b"EXIF") in data:
+            with opened(data, 2**30) as header:
+                return header.load().orientation not in range(2, 9)
+    return not name.endswith(_NOT_FOR_BROWSERS)
+
+
 def _address(collection: Collection, image: Segmented) -> str:
-    if image.path.lower().endswith(_NOT_FOR_BROWSERS):
+    if not _suits_browsers(collection, image):
         copy = imagecodecs.jpeg8_encode(image.picture(), level=92)
-        collection.remark(image.path, "Browsers cannot show the original, so the task holds a JPEG copy.")
+        collection.remark(
+            image.path, "Browsers cannot show the original as it is, so the task holds a JPEG copy."
+        )
         return f"data:image/jpeg;base64,{base64.b64encode(copy).decode()}"
     if base := collection.image_url:
         return base + "/" * (not base.endswith(("/", "="))) + quote(image.path)
