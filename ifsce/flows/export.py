@@ -24,7 +24,7 @@ from ifsce.storage.exports._png import labels_of
 from ifsce.storage.folders import Folder
 from ifsce.storage.heartbeat import is_running
 from ifsce.storage.images import decode
-from ifsce.storage.locations import Location, absolute, is_within, open_folder, resolved
+from ifsce.storage.locations import Location, absolute, is_url, is_within, open_folder, resolved
 from ifsce.storage.spool import Spool
 from ifsce.storage.store import Store
 
@@ -111,7 +111,7 @@ class _Stream:
         self._source = Source(
             self.originals, open_folder(mask_folder) if mask_folder else None, catalog.settings["max_pixels"]
         )
-        remote = any("://" in place for place in (out.location, self.originals.location, exported.location))
+        remote = is_url(out.location) or is_url(self.originals.location)
         self._width = _REMOTE_THREADS if remote else min(cores(), _LOCAL_THREADS)
         self._threads = ThreadPoolExecutor(self._width)
         resources.callback(self._threads.shutdown, cancel_futures=True)

@@ -6,7 +6,7 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from ifsce.storage.exports._file import SEAL_SIZE, write_file
-from ifsce.storage.exports._tree import Bundle
+from ifsce.storage.exports._tree import Bundle, pieces_of
 from ifsce.storage.spool import Spool
 
 
@@ -41,9 +41,9 @@ def _pieces(bundles: Iterable[Bundle], closing: Bundle) -> Iterator[bytes]:
             archive.comment = bytes(SEAL_SIZE)
             for bundle in chain(bundles, [closing]):
                 pipe.pieces = ending if bundle is closing else []
-                for path, pieces in bundle.items():
+                for path, content in bundle.items():
                     with archive.open(path, "w") as file:
-                        file.writelines(pieces)
+                        file.writelines(pieces_of(content))
                 archive.NameToInfo.clear()
                 if bundle is not closing:
                     yield b"".join(pipe.pieces)

@@ -1,8 +1,8 @@
 """An export that is a folder.
 
 Before files are written, a page of their paths and hashes is added to a ledger. So wherever an export stops,
-the next one knows which files it may remove. They go in the reverse of the order in which they came, so
-those that make an export look complete come last and go first.
+the next one knows which files it may remove. The files that make an export, or an image, look complete are
+written last and removed first.
 """
 
 import hashlib
@@ -18,9 +18,10 @@ from ifsce.storage.exports._file import not_ours
 from ifsce.storage.folders import Folder
 from ifsce.storage.locations import open_folder
 from ifsce.storage.sealed import seal, unseal
+from ifsce.storage.spool import Spool
 
-Bundle = dict[str, Iterable[bytes]]
-"""Files by path, to be written in this order. Each is pieces that can be iterated twice."""
+Bundle = dict[str, bytes | Spool[bytes]]
+"""Files by path, in the order in which they are written. The last makes the others look complete."""
 
 _README = f"{EXPORT_MARK}/README"
 _ABOUT = b"This folder lists the files that `ifsce export` wrote, so that it replaces those and no others.\n"
@@ -38,11 +39,15 @@ def write_tree(location: str, bundles: Iterable[Bundle], closing: Bundle) -> Non
     with folder.lock(f"{EXPORT_MARK}/lock", lambda: None):
         _clear(folder)
         for number, page in enumerate(chain([first], pages, [[closing]])):
-            hashes = [{path: _hash(pieces) for path, pieces in bundle.items()} for bundle in page]
+            hashes = [{path: _hash(pieces_of(file)) for path, file in bundle.items()} for bundle in page]
             folder.replace(_page_path(number), seal(hashes))
             folder.each(partial(_write, folder), page)
             page.clear()
         folder.replace(_DONE, b"")
+
+
+def pieces_of(file: bytes | Spool[bytes]) -> Iterable[bytes]:
+    return [file] if isinstance(file, bytes) else file
 
 
 def _check_place(folder: Folder) -> None:
@@ -61,7 +66,7 @@ def _pages(bundles: Iterable[Bundle]) -> Iterator[list[Bundle]]:
     for bundle in bundles:
         page.append(bundle)
         files += len(bundle)
-        size += sum(map(len, chain(*bundle.values())))
+        size += sum(len(piece) for file in bundle.values() for piece in pieces_of(file))
         if files >= _PAGE_FILES or size >= _PAGE_BYTES:
             yield page
             page, files, size = [], 0, 0
@@ -88,10 +93,10 @@ def _hash(pieces: Iterable[bytes]) -> str:
 
 
 def _write(folder: Folder, bundle: Bundle) -> None:
-    for path, pieces in bundle.items():
+    for path, file in bundle.items():
         if folder.entry(path):
             raise not_ours(folder.locate(path))
-        folder.replace(path, pieces, durable=False)
+        folder.replace(path, file, durable=False)
 
 
 def _check(folder: Folder, hashes: dict[str, str]) -> None:
@@ -114,5 +119,7 @@ def _clear(folder: Folder) -> None:
         folder.remove([entry.path for entry in folder.walk() if is_partial(entry.path)])
     folder.remove([_DONE])
     for number in reversed(range(count)):
-        folder.remove(reversed(list(chain(*_read_page(folder, number)))))
+        page = [list(hashes) for hashes in _read_page(folder, number)]
+        folder.remove(paths[-1] for paths in page)
+        folder.remove(path for paths in page for path in paths[:-1])
         folder.remove([_page_path(number)])

@@ -86,7 +86,7 @@ def _characters(values: NDArray[Any], width: int) -> NDArray[np.uint16]:
     """
     rests = values[:, None].astype(np.int64) >> 5 * np.arange(width)
     follows = (rests < -16) | (rests >= 16)
-    characters = (48 + (rests & 31) + 32 * follows).astype(np.uint8)
+    characters: NDArray[np.uint8] = (48 + (rests & 31) + 32 * follows).astype(np.uint8)
     characters[:, 1:] *= follows[:, :-1]
     return characters.view(np.uint16)
 

@@ -18,6 +18,7 @@ from ifsce.storage.exports._file import to_json, write_file
 from ifsce.storage.exports._png import labels_of
 from ifsce.storage.exports._runs import Counts, class_runs
 from ifsce.storage.images import opened
+from ifsce.storage.locations import is_url
 
 _OBJECT, _CONTROL = "image", "label"  # the names of the two tags in the labelling configuration
 _UPLOAD_LIMIT = 250 * 2**20  # the default of its DATA_UPLOAD_MAX_MEMORY_SIZE
@@ -49,7 +50,7 @@ def write(collection: Collection, location: str) -> list[str]:
         "In Label Studio, make a project with this labelling configuration:",
         *_config(collection.names),
     ]
-    if "://" in (originals := collection.originals.location) and not collection.image_url:
+    if is_url(originals := collection.originals.location) and not collection.image_url:
         advice.append(f"Add {originals} as its source storage, without syncing it. Then import the file.")
     elif not collection.image_url:
         advice += [
@@ -134,7 +135,7 @@ def _address(collection: Collection, image: Segmented) -> str:
         return base + "/" * (not base.endswith(("/", "="))) + quote(image.path)
     location = collection.originals.locate(image.path)
     # Label Studio signs a bucket's URL itself, and takes the key as it is written.
-    return location if "://" in location else f"/data/local-files/?d={quote(location.lstrip('/'))}"
+    return location if is_url(location) else f"/data/local-files/?d={quote(location.lstrip('/'))}"
 
 
 def brushes(labels: NDArray[Any]) -> Iterator[tuple[int, bytes]]:

@@ -34,7 +34,7 @@ def write(collection: Collection, location: str) -> list[str]:
         def bundles() -> Iterator[Bundle]:
             for path, files in collection.map(partial(_encode, collection.names)):
                 index.append(b"%s\n%s" % (b"," if len(index) else b"[", to_json(path + _SUFFIX)))
-                yield {f"{path}{_SUFFIX}/{name}": pieces for name, pieces in files.items()}
+                yield {f"{path}{_SUFFIX}/{name}": data for name, data in files.items()}
             index.append(b"\n]\n")
 
         write_tree(location, bundles(), {"images.json": index})
@@ -75,7 +75,7 @@ def labelled_image(
     label_files, label_scales = _pyramid(_LABELS, labels, "nearest", lambda level: level[::2, ::2])
     files, scales = _pyramid(name, planes, "mean", _halved)
     label_files["zarr.json"] = _group({"multiscales": [label_scales], "image-label": legend})
-    files |= {f"labels/{_LABELS}/{path}": pieces for path, pieces in label_files.items()}
+    files |= {f"labels/{_LABELS}/{path}": data for path, data in label_files.items()}
     files["labels/zarr.json"] = _group({"labels": [_LABELS]})
     omero = {"channels": channels, "rdefs": {"model": "color" if len(planes) > 1 else "greyscale"}}
     return files | {"zarr.json": _group({"multiscales": [scales], "omero": omero})}
@@ -110,7 +110,7 @@ def _pyramid(
     datasets: list[dict[str, Any]] = []
     while True:
         path, scale = str(len(datasets)), 2.0 ** len(datasets)
-        files |= {f"{path}/{file}": pieces for file, pieces in _array(level, list(axes)).items()}
+        files |= {f"{path}/{file}": data for file, data in _array(level, list(axes)).items()}
         # Coordinates are those of pixels' centres, and a mean lies between the pixels that it is of.
         shift = (scale - 1) / 2 if kind == "mean" else 0.0
         transformations = [
@@ -133,7 +133,7 @@ def _array(values: NDArray[Any], axes: list[str]) -> Bundle:
         part = values[tuple(slice(at * step, (at + 1) * step) for at, step in zip(index, shape, strict=True))]
         if part.shape != shape:  # a chunk on the edge is stored whole too
             part = np.pad(part, [(0, whole - side) for whole, side in zip(shape, part.shape, strict=True)])
-        files[".".join(["c", *map(str, index)])] = [bytes(imagecodecs.zstd_encode(part.tobytes(), level=1))]
+        files[".".join(["c", *map(str, index)])] = bytes(imagecodecs.zstd_encode(part.tobytes(), level=1))
     metadata = {
         "zarr_format": 3,
         "node_type": "array",
@@ -148,9 +148,9 @@ def _array(values: NDArray[Any], axes: list[str]) -> Bundle:
             {"name": "zstd", "configuration": {"level": 1, "checksum": False}},
         ],
     }
-    return files | {"zarr.json": [to_json(metadata)]}  # last, since a missing chunk is read as zeros
+    return files | {"zarr.json": to_json(metadata)}  # last, since a missing chunk is read as zeros
 
 
-def _group(ome: dict[str, Any]) -> list[bytes]:
+def _group(ome: dict[str, Any]) -> bytes:
     attributes = {"ome": {"version": _VERSION} | ome}
-    return [to_json({"zarr_format": 3, "node_type": "group", "attributes": attributes})]
+    return to_json({"zarr_format": 3, "node_type": "group", "attributes": attributes})

@@ -40,7 +40,7 @@ def write(collection: Collection, location: str) -> list[str]:
                 image_set.append(f"{line}\n".encode())
                 # From the objects, CVAT makes no shape of the pixels that are left out.
                 folders = ("SegmentationClass", "SegmentationObject")[: 1 + is_indexed]
-                yield {f"{folder}/{name}.png": [mask] for folder in folders}
+                yield {f"{folder}/{name}.png": mask for folder in folders}
 
         last = _legends(collection.names, colors)
         last |= {f"ImageSets/{task}/default.txt": image_set for task in ("Main", "Segmentation")}
@@ -107,4 +107,4 @@ def _legends(classes: list[str], colors: NDArray[np.uint8]) -> Bundle:
         "dataset_meta.json": json.dumps(meta | {"background_label": "0"}),
         _CVAT_LABELS: json.dumps(for_cvat, indent=2),
     }
-    return {path: [f"{text}\n".encode()] for path, text in texts.items()}
+    return {path: f"{text}\n".encode() for path, text in texts.items()}
