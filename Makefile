@@ -1,6 +1,8 @@
 # Every target sets up what it needs in .venv, at the versions in requirements.lock.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, which would each compile their imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo check lint test lock
 
@@ -16,7 +18,7 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: .venv/ready
+test: .venv/ready .venv/datumaro/ready
 	$(BIN)/python -c "from ifsce.pipeline.kernels import ensure_compiled; ensure_compiled()"
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
@@ -24,6 +26,8 @@ test: .venv/ready
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock
+	echo datumaro | $(BIN)/uv pip compile --quiet - --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" --output-file tests/exports/datumaro.lock
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -32,4 +36,10 @@ $(BIN)/uv:
 .venv/ready: $(BIN)/uv requirements.lock pyproject.toml
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
 		--requirements requirements.lock --build-constraints requirements.lock --editable .
+	touch $@
+
+# Datumaro, which reads exports back in the tests, needs older libraries than ifsce is tested with.
+.venv/datumaro/ready: $(BIN)/uv tests/exports/datumaro.lock
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/datumaro
+	$(BIN)/uv pip install --quiet --python .venv/datumaro/bin/python --requirements tests/exports/datumaro.lock
 	touch $@

@@ -59,8 +59,11 @@ class Batch:
                 break
             commits.insert(0, rival)  # go on from the winner's data
         done = Done([], Counter())
-        for listed, (outcome, mask, computed) in zip(self.items, segmented, strict=True):
-            done.items.append(item := replace(listed, outcome=self._paint(listed, outcome, mask)))
+        painted = self.out.each(
+            lambda pair: self._paint(pair[0], *pair[1][:2]), zip(self.items, segmented, strict=True)
+        )
+        for listed, outcome, (_, _, computed) in zip(self.items, painted, segmented, strict=True):
+            done.items.append(item := replace(listed, outcome=outcome))
             if item.has_result:
                 done.computed.update(computed)
         return done
@@ -92,9 +95,10 @@ class Batch:
     def _paint(self, item: Item, outcome: Outcome, mask: bytes) -> Outcome:
         if not mask:
             return outcome
-        self.claim.check()
         try:
-            return replace(outcome, mask_stamp=write_mask(self.out, mask_path(item.path), mask))
+            return replace(
+                outcome, mask_stamp=write_mask(self.out, mask_path(item.path), mask, self.claim.check)
+            )
         except OSError as error:
             if error.errno not in _BAD_NAME:
                 raise

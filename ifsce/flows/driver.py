@@ -20,6 +20,7 @@ from ifsce.flows.inputs import Inputs
 from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
 from ifsce.flows.reach import check_reach
+from ifsce.flows.reporting import report_run
 from ifsce.flows.scoring import overall
 from ifsce.flows.sweep import sweep
 from ifsce.pipeline import metrics
@@ -79,7 +80,7 @@ class Driver:
             self._pool.admit(partial(check_reach, self._claim, self._inputs.examples()))
             last = Heartbeat.load(self.store)
             self._follows_a_stop = last is not None and last.step != "finished"
-            for step in (self.discover, self.plan, self.segment, self.publish):
+            for step in (self.discover, self.plan, self.segment, self.publish, self.report):
                 self._beat(step.__name__)
                 start = time.monotonic()
                 as_task(step)()
@@ -159,12 +160,16 @@ class Driver:
         catalog = self.catalog()
         if self._todo:
             failed = [mask_path(path) for path in self.heartbeat.failures if self._items[path].id]
-            outputs.remove_masks(self.out, [path for path in failed if self.out.entry(path)])
+            outputs.remove_masks(self.out, [entry.path for entry in self.out.entries(failed) if entry])
             catalog.save(self.store)
         documents = tables(catalog.items, metrics.NAMES if self._inputs.judge else ())
         self.summary = self._summarise()
         documents[outputs.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
         outputs.write_documents(self.out, documents)
+
+    def report(self) -> None:
+        """Write the review page, with pictures of the least confident images."""
+        report_run(self.out, self.catalog(), self.summary, self._pool)
 
     def catalog(self) -> Catalog:
         items = list(self._items.values())

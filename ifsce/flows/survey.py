@@ -1,5 +1,7 @@
 """Reading inputs on a worker. Its first job is the id and size of each, from which the driver plans."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,12 +12,17 @@ from ifsce.storage.catalog import Item, Outcome
 from ifsce.storage.folders import Folder
 from ifsce.storage.images import decode, measure
 from ifsce.storage.labels import decode_mask
+from ifsce.storage.outages import OutageError
 from ifsce.storage.sealed import digest
+
+Files = tuple[str, bytes, bytes | None]  # the id, the image's file and its mask's
 
 
 def read_file(folder: Folder, path: str) -> bytes:
     try:
         return folder.read(path)
+    except OutageError:  # no fault of this file
+        raise
     except OSError as error:
         raise ImageError(f"The file cannot be read: {error.strerror or error}.") from None
     except MemoryError:
@@ -30,8 +37,7 @@ class Source:
     masks: Folder | None
     max_pixels: int
 
-    def _read(self, item: Item) -> tuple[str, bytes, bytes | None]:
-        """The id, the image's file and its mask's."""
+    def _read(self, item: Item) -> Files:
         image = read_file(self.root, item.path)
         if self.masks is None:
             return digest(image), image, None
@@ -42,7 +48,7 @@ class Source:
         return digest(digest(image).encode(), digest(mask).encode()), image, mask
 
     def survey(self, items: list[Item]) -> list[Item]:
-        return [self._survey(item) for item in items]
+        return self.root.each(self._survey, items)
 
     def _survey(self, item: Item) -> Item:
         try:
@@ -51,9 +57,21 @@ class Source:
         except ImageError as error:
             return replace(item, outcome=Outcome("failed", str(error)))
 
-    def pixels(self, item: Item) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    def fetch(self, items: Sequence[Item]) -> dict[str, Files]:
+        """Read ahead, several files at once where that helps. `pixels` explains those that fail."""
+
+        def attempt(item: Item) -> Files | None:
+            with suppress(ImageError):
+                return self._read(item)
+            return None
+
+        return {
+            i.path: files for i, files in zip(items, self.root.each(attempt, items), strict=True) if files
+        }
+
+    def pixels(self, item: Item, fetched: Files | None = None) -> tuple[NDArray[Any], NDArray[Any] | None]:
         """The image and its mask, provided that they are still what was surveyed."""
-        found, data, mask = self._read(item)
+        found, data, mask = fetched or self._read(item)
         if item.id and found != item.id:
             raise ImageError("The file changed during the run; run again to take it in.")
         image = decode(data, max_pixels=self.max_pixels)

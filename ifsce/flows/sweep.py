@@ -20,13 +20,13 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
     present = {entry.path: entry.stamp for entry in out.walk(masks.FOLDER)}
     claimed = {item.path: item for item in old.items if item.id}
     same_method = old.shelves == new.shelves
+    unrecorded = []
     for item in new.items:
         if not item.id or (stamp := present.get(path := masks.mask_path(item.path))) is None:
             continue
         if (before := claimed.get(item.path)) is None:
-            if not masks.is_untouched(out.read(path)):
-                raise outputs.in_the_way(out, path)
-            claimed[item.path] = item  # ours, but from a run of which there is no record
+            unrecorded.append(path)
+            claimed[item.path] = item
         elif same_method and before.id == item.id:
             del claimed[item.path]
             painted = before.outcome is not None and before.outcome.mask_stamp == stamp
@@ -34,6 +34,11 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
             if painted and scored and index.is_complete(item.id):
                 item.outcome = before.outcome
 
+    for path, is_ours in zip(
+        unrecorded, out.each(lambda p: masks.is_untouched(out.read(p)), unrecorded), strict=True
+    ):
+        if not is_ours:
+            raise outputs.in_the_way(out, path)
     if not same_method:
         outputs.remove_documents(out, outputs.DOCUMENTS)
     out.remove(path for path in present if path.endswith(PARTIAL))

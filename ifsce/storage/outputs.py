@@ -6,7 +6,7 @@ moved to `replaced/` before it is rewritten or removed.
 
 import json
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.storage import masks, store
@@ -14,7 +14,7 @@ from ifsce.storage.folders import Folder
 from ifsce.storage.sealed import digest, seal, unseal
 
 SUMMARY = "run.json"
-DOCUMENTS = ("images.csv", "areas.csv", SUMMARY)
+DOCUMENTS = ("images.csv", "areas.csv", "report/index.html", SUMMARY)
 REPLACED = "replaced"
 FOLDERS = (masks.FOLDER, store.NAME, REPLACED, "report")
 
@@ -30,7 +30,7 @@ def in_the_way(out: Folder, path: str) -> UsageError:
 
 def check_usable(out: Folder, checkpoints: store.Store) -> None:
     """Refuse an OUT where a run would write over somebody else's files."""
-    for folder in (out, out / masks.FOLDER, checkpoints.folder):
+    for folder in (out, out / masks.FOLDER, out / "report", checkpoints.folder):
         if folder.entry("") is not None:
             raise UsageError(f"{folder.location} is not a folder; choose another output folder.")
     if checkpoints.exists():
@@ -51,20 +51,22 @@ def _set_aside(out: Folder, path: str, data: bytes) -> None:
         out.replace(f"{REPLACED}/{stem}.{digest(data)[:8]}{suffix}", data)
 
 
-def write_mask(out: Folder, path: str, mask: bytes) -> str:
+def _keep_if_edited(out: Folder, path: str, mask: bytes | None) -> None:
+    if mask is not None and not masks.is_untouched(mask):
+        _set_aside(out, path, mask)
+
+
+def write_mask(out: Folder, path: str, mask: bytes, guard: Callable[[], None]) -> str:
     """Return the mask's stamp. It is not synced: the next run sees a lost one, and paints it again."""
     present = out.read_if_present(path)
     if present == mask and (entry := out.entry(path)):
         return entry.stamp
-    if present is not None and not masks.is_untouched(present):
-        _set_aside(out, path, present)
-    return out.replace(path, mask, durable=False)
+    _keep_if_edited(out, path, present)
+    return out.replace(path, mask, durable=False, guard=guard)
 
 
 def remove_masks(out: Folder, paths: list[str]) -> None:
-    for path in paths:
-        if (present := out.read_if_present(path)) is not None and not masks.is_untouched(present):
-            _set_aside(out, path, present)
+    out.each(lambda path: _keep_if_edited(out, path, out.read_if_present(path)), paths)
     out.remove(paths)
 
 

@@ -44,4 +44,7 @@ def _closing_summary(run: "Run") -> list[str]:
         lines += ["Failed:", *failures[:_FAILURES_SHOWN]]
     if len(failures) > _FAILURES_SHOWN:
         lines.append(f"  and {len(failures) - _FAILURES_SHOWN:,} more; `ifsce status` lists them all.")
-    return [*lines, f"Results are in {text.printable(run.out)}: masks/, areas.csv and images.csv."]
+    return [
+        *lines,
+        f"Results are in {text.printable(run.out)}: masks/, areas.csv, images.csv and report/index.html.",
+    ]
