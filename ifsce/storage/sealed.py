@@ -32,3 +32,7 @@ def unseal(document: bytes, name: str) -> Any:
     if _wrap(body) != document:
         raise StoreError(f"{name} is damaged.")
     return json.loads(body)
+
+
+def is_meant_as_sealed(document: bytes) -> bool:
+    return document.startswith(_FORM.partition(b"%")[0])

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 NAME = "store.zarr"
+ROOT = "zarr.json"
+ROOT_CONTENT = json.dumps(
+    {"zarr_format": 3, "node_type": "group", "attributes": {"ifsce_format": FORMAT}}
+).encode()
 _MARKERS_AT_ONCE = 256
 
 
@@ -46,9 +50,20 @@ class Commit:
     def group(self) -> str:
         return f"{self.shelf}/data/{self.batch}-{self.attempt}"
 
+    @property
+    def paths(self) -> list[str]:
+        return [f"{self.group}/{name}" for name in self.files]
+
 
 def marker_path(shelf: str, batch: str) -> str:
     return f"{shelf}/done/{batch}.json"
+
+
+def format_of(root: bytes) -> int | None:
+    try:
+        return int(json.loads(root)["attributes"]["ifsce_format"])
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 class Store:
@@ -64,15 +79,13 @@ class Store:
 
     def exists(self) -> bool:
         """Whether ifsce has made a store here. One that this release cannot use is refused."""
-        if (root := self.folder.read_if_present("zarr.json")) is None:
+        if (root := self.folder.read_if_present(ROOT)) is None:
             return False
-        try:
-            found = int(json.loads(root)["attributes"]["ifsce_format"])
-        except (ValueError, KeyError, TypeError):
+        if (found := format_of(root)) is None:
             raise UsageError(
-                f"{self.folder.locate('zarr.json')} is not ifsce's, or is damaged; "
-                "remove it if it is ifsce's, or choose another output folder."
-            ) from None
+                f"{self.folder.locate(ROOT)} is not ifsce's, or is damaged; "
+                "choose another output folder, or repair it with `ifsce verify`."
+            )
         if found > FORMAT:
             raise UsageError(
                 f"{self.folder.location} has format {found}, and this release reads up to {FORMAT}; "
@@ -81,8 +94,7 @@ class Store:
         return True
 
     def create(self) -> None:
-        root = {"zarr_format": 3, "node_type": "group", "attributes": {"ifsce_format": FORMAT}}
-        self.folder.create("zarr.json", json.dumps(root).encode())
+        self.folder.create(ROOT, ROOT_CONTENT)
 
     def batches(self, shelf: str) -> list[str]:
         names = (entry.path.rpartition("/")[2] for entry in self.folder.walk(f"{shelf}/done"))
@@ -90,10 +102,13 @@ class Store:
 
     def marker(self, shelf: str, batch: str) -> Commit | None:
         """The commit of a batch, if it has one that can be trusted."""
-        path = marker_path(shelf, batch)
+        return self.parse(shelf, batch, self.folder.read_if_present(marker_path(shelf, batch)) or b"")
+
+    @staticmethod
+    def parse(shelf: str, batch: str, marker: bytes) -> Commit | None:
         try:
-            content = unseal(self.folder.read(path), path)
-        except (FileNotFoundError, StoreError):
+            content = unseal(marker, batch)
+        except StoreError:
             return None
         rows = [Row(*row) for row in content["rows"]]
         files = {name: (size, found) for name, (size, found) in content["files"].items()}
@@ -119,16 +134,19 @@ class Store:
         )
         self.folder.fill(ours.group, files)
         path = marker_path(shelf, ours.batch)
-        if self.folder.create(path, seal(ours)):
-            return ours
-        # The marker may be our own, from a write that was retried, so read it before removing anything.
-        winner = self.marker(shelf, ours.batch)
-        if winner is None or not self.is_whole(winner):
+        if not self.folder.create(path, seal(ours)):
+            # The marker may be our own, from a write that was retried, so read it before removing anything.
+            winner = self.marker(shelf, ours.batch)
+            if winner is not None and self.is_whole(winner):
+                if winner.attempt != ours.attempt:
+                    self.folder.remove(ours.paths)
+                return winner
             self.folder.replace(path, seal(ours))
-            return ours
-        if winner.attempt != ours.attempt:
-            self.folder.remove(f"{ours.group}/{name}" for name in files)
-        return winner
+        # `ifsce clean` may have taken the attempt for abandoned. It looks for the marker after removing
+        # files, and we look for the files after writing the marker, so one of us sees the other.
+        if not {entry.path for entry in self.folder.walk(ours.group)}.issuperset(ours.paths):
+            self.folder.fill(ours.group, files)
+        return ours
 
     def load(self, commit: Commit) -> list["Arrays"]:
         """The records of a commit, one per row."""
@@ -145,10 +163,10 @@ class Store:
 
     def _checked_files(self, commit: Commit) -> dict[str, bytes]:
         # zarr would read a missing chunk as zeros, and miss a flipped bit.
-        files = self.folder.each(partial(self.checked_file, commit), commit.files)
+        files = self.folder.each(partial(self._checked_file, commit), commit.files)
         return dict(zip(commit.files, files, strict=True))
 
-    def checked_file(self, commit: Commit, name: str) -> bytes:
+    def _checked_file(self, commit: Commit, name: str) -> bytes:
         path = f"{commit.group}/{name}"
         data = self.folder.read_if_present(path)
         if data is None or (len(data), digest(data)) != commit.files[name]:

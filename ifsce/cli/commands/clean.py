@@ -1,0 +1,26 @@
+"""Free abandoned attempts, and checkpoints that the latest run does not use."""
+
+import argparse
+
+from ifsce.cli import upkeep
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("out", metavar="OUT", help="the run's output folder")
+
+
+def call(arguments: argparse.Namespace) -> int:
+    from ifsce.storage.cleaning import clean
+    from ifsce.storage.locations import open_folder
+
+    freed = clean(open_folder(arguments.out), upkeep.say_waiting)
+    if kinds := [kind for kind, _ in freed.sizes.most_common() if freed.files[kind]]:
+        print(f"Freed {upkeep.amount(freed.files.total(), freed.sizes.total())}:")
+        print(
+            *(f"  {kind}: {upkeep.amount(freed.files[kind], freed.sizes[kind])}" for kind in kinds), sep="\n"
+        )
+    else:
+        print("There is nothing to free.")
+    if freed.caution:
+        print(freed.caution)
+    return 0

@@ -1,0 +1,99 @@
+"""`ifsce clean`: freeing what no run will read."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from ifsce.storage import outputs, store
+from ifsce.storage.catalog import Catalog
+from ifsce.storage.disk import is_partial
+from ifsce.storage.folders import Entry, Folder
+from ifsce.storage.heartbeat import Heartbeat, exclusive
+from ifsce.storage.inventory import Inventory, Lot
+from ifsce.storage.store import Commit, Store
+
+OTHER_SETTINGS = "checkpoints of other settings"
+GONE_IMAGES = "checkpoints of images that have changed or gone"
+ABANDONED = "abandoned attempts"
+PARTIALS = "partial files"
+
+Waste = list[tuple[str, list[Entry]]]  # files, by kind
+
+
+@dataclass
+class Freed:
+    files: Counter[str] = field(default_factory=Counter)  # by kind
+    sizes: Counter[str] = field(default_factory=Counter)  # in bytes
+    caution: str = ""  # what was kept because the catalog may not list all that is in use
+
+
+class _Use:
+    """What the latest run is known to use. None stands for everything."""
+
+    def __init__(self, checkpoints: Store) -> None:
+        catalog, beat = Catalog.load(checkpoints), Heartbeat.load(checkpoints)
+        self.shelves = set(catalog.shelves.values()) or None
+        self.images: set[str] | None = None
+        self.caution = ""
+        if self.shelves is None:
+            self.caution = "There is no readable catalog, so every checkpoint was kept."
+        elif catalog.settings.get("sample"):
+            self.caution = "The latest run was a sample, so every checkpoint of its settings was kept."
+        elif beat is None or beat.step != "finished":
+            self.caution = "The latest run did not finish, so every checkpoint of its settings was kept."
+        else:
+            self.images = {item.id for item in catalog.items}
+
+    def reason_to_free(self, shelf: str, commit: Commit | None) -> str | None:
+        if self.shelves is not None and shelf not in self.shelves:
+            return OTHER_SETTINGS
+        if commit and self.images is not None and self.images.isdisjoint(row.image for row in commit.rows):
+            return GONE_IMAGES
+        return None
+
+
+def clean(out: Folder, waiting: Callable[[], None]) -> Freed:
+    """It takes its turn like a run. So only the tasks of a killed run can be writing beside it."""
+    checkpoints = Store.open(out)
+    with exclusive(checkpoints, waiting):
+        inventory, use = Inventory(checkpoints), _Use(checkpoints)
+        strays = _partials_beside_the_store(out)
+        out.remove(entry.path for entry in strays)
+        checkpoints.folder.remove(entry.path for entry in inventory.partials)
+        by_lot = checkpoints.folder.each(partial(_clean_lot, checkpoints, use), inventory.lots)
+    freed = Freed(caution=use.caution)
+    for waste in (*by_lot, [(PARTIALS, strays + inventory.partials)]):
+        for kind, entries in waste:
+            freed.files[kind] += len(entries)
+            freed.sizes[kind] += sum(entry.size for entry in entries)
+    return freed
+
+
+def _partials_beside_the_store(out: Folder) -> list[Entry]:
+    ours = set(outputs.FOLDERS) - {store.NAME}
+    entries = out.walk(enter=lambda path: path.partition("/")[0] in ours)
+    return [entry for entry in entries if is_partial(entry.path)]
+
+
+def _clean_lot(checkpoints: Store, use: _Use, lot: Lot) -> Waste:
+    commit = checkpoints.marker(lot.shelf, lot.batch)
+    if kind := use.reason_to_free(lot.shelf, commit):
+        marker = [lot.marker] if lot.marker else []
+        # The marker goes first, so that a `clean` that is stopped leaves an attempt, not a damaged commit.
+        checkpoints.folder.remove(entry.path for entry in marker)
+        attempts, waste = lot.attempts, [(kind, marker)]
+    elif lot.marker and not commit:
+        return []  # it is damaged, which is for `ifsce verify` to tell
+    else:
+        kind, waste = ABANDONED, []
+        attempts = {
+            name: files for name, files in lot.attempts.items() if not commit or name != commit.attempt
+        }
+    if files := [entry for entries in attempts.values() for entry in entries]:
+        checkpoints.folder.remove(entry.path for entry in files)
+        # A task of a killed run may have committed one of them meanwhile; see `Store.commit`.
+        late = checkpoints.marker(lot.shelf, lot.batch)
+        if late and late.attempt in attempts and not checkpoints.is_whole(late):
+            checkpoints.revoke(late)
+    return [*waste, (kind, files)]
