@@ -1,0 +1,58 @@
+"""Headless Chromium, and a made-up run for it to show."""
+
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+from ifsce.settings import RunSettings
+from ifsce.storage.catalog import Catalog, Item, Outcome
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
+        )
+        yield browser
+        browser.close()
+
+
+def settle(page):
+    """Wait until the pictures are drawn."""
+    page.locator("[aria-busy=true]").first.wait_for(state="detached")
+
+
+def made_up(count, root, k=4):
+    """A catalog and its summary, with every figure that a run can have. One image in a hundred fails."""
+    rng = np.random.default_rng(0)
+    shares = rng.dirichlet(np.full(k, 3), count)
+    pixels = rng.multinomial(481 * 321, shares).tolist()
+    bounds = np.stack([shares * 0.9, np.minimum(shares * 1.1, 1)], axis=2).tolist()
+    colors = np.sort(rng.integers(0, 2**24, (count, k))).tolist()
+    items = []
+    for number, (confidence, *figures) in enumerate(rng.beta(12, 2, (count, 8)).tolist()):
+        outcome = Outcome("ok", "", 481, 321, confidence, dict(zip(("mxb", "mpbm"), figures, strict=False)))
+        outcome.pixels, outcome.bounds = pixels[number], bounds[number]
+        outcome.colors = [f"#{color:06x}" for color in colors[number]]
+        outcome.scores = dict(zip(("accuracy", "miou", "pri", "voi", "covering"), figures[2:], strict=True))
+        item = Item(f"plot {number // 1000:03}/IMG_{number % 1000:03}.jpg", id=f"{number:032x}", outcome=outcome)
+        if number % 100 == 99:
+            item.fail("The JPEG file is cut short.")
+        items.append(item)
+    catalog = Catalog(RunSettings(k=k).as_dict(), str(root), {"classes": "classes/0"}, items)
+    summary = {
+        "started": "2027-01-01T12:00:00+00:00",
+        "input": catalog.root,
+        "settings": catalog.settings,
+        "versions": {"ifsce": "0"},
+        "timings": {"plan": 0.0, "total": count / 500},
+        "images": {"ok": count - count // 100, "empty": 0, "failed": count // 100},
+        "passed_over": 0,
+        "stages": {"classes": {"computed": 0, "reused": count - count // 100}},
+    }
+    return catalog, summary

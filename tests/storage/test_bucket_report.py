@@ -1,0 +1,22 @@
+"""The review page of a run whose images and OUT are in a bucket."""
+
+import ifsce
+from ifsce.cli.main import main
+from ifsce.flows import reporting
+
+
+def test_the_page_is_written_completed_and_then_left_alone(s3, photos, monkeypatch, capsys):
+    def run():
+        ifsce.run("s3://lab/in", "s3://lab/out", k=3, method="ifsce-paper", workers=0)
+        return s3.objects("out/report/")
+
+    monkeypatch.setattr(reporting, "ALWAYS", 2)
+    monkeypatch.setattr(reporting, "_SHARE", 0)
+    s3.upload(photos, "in")
+    assert len(first := run()) == 3
+    assert b'"originals":[]' in first.pop("index.html")
+    assert main(["report", "s3://lab/out", "--workers", "0"]) == 0
+    assert "pictures of 5 of 5 images: s3://lab/out/report/index.html" in capsys.readouterr().out
+    whole = s3.objects("out/report/")
+    assert first.items() < whole.items()
+    assert run() == whole
