@@ -111,19 +111,19 @@ class _Contest:
             trial.problem = f"Not scored. {error}"
         if pictured:
             root = method_for(self.rivals[0]).stages["picture"]
-            rgb = root.compute(image, mask, **root.options).rgb
-            trial.tiles["image"] = sheet.photograph(rgb)
-            if references and references[0].shape == rgb.shape[:2]:
-                trial.tiles["reference"] = sheet.segments(rgb, references[0])
+            shown = root.compute(image, mask, **root.options)
+            trial.tiles["image"] = sheet.photograph(shown.rgb, shown.keep)
+            if references and references[0].shape == shown.keep.shape:
+                trial.tiles["reference"] = sheet.segments(shown.rgb, shown.keep, references[0])
         for rival in self.rivals:
             start = time.thread_time()
             labels = apply(method_for(rival), image, mask).labels
             trial.seconds[rival.method] = time.thread_time() - start
             scores: dict[str, float] = {}
-            if self.judge and references:
+            if self.judge and references and labels.any():  # an empty image has no fault
                 scores, trial.problem = self.judge.against(labels, references)
             trial.scores[rival.method] = scores
             if pictured:
                 caption = f"mIoU {scores['miou']:.3f}   covering {scores['covering']:.3f}" if scores else ""
-                trial.tiles[rival.method] = sheet.segments(rgb, labels, caption)
+                trial.tiles[rival.method] = sheet.segments(shown.rgb, shown.keep, labels, caption)
         return trial

@@ -14,7 +14,7 @@ from ifsce.settings import RunSettings
 from ifsce.storage import masks
 from ifsce.storage.folders import Folder
 from ifsce.storage.labels import decode_labels
-from ifsce.storage.locations import Location, open_folder
+from ifsce.storage.locations import Location, open_folder, split
 from ifsce.storage.references import References, list_labels
 from ifsce.storage.store import Store
 
@@ -29,18 +29,25 @@ class Scored(NamedTuple):
     reason: str  # why there are none
 
 
-def evaluate(location: Location, truth: Location, settings: RunSettings) -> list[Scored]:
+class Evaluation(NamedTuple):
+    masks: list[Scored]
+    unused: list[str]  # the references that pair with no mask
+
+
+def evaluate(location: Location, truth: Location, settings: RunSettings) -> Evaluation:
     """`location` is a folder of masks, or the OUT of a run."""
     folder = open_folder(location)
     if folder.is_folder(masks.FOLDER) and Store(folder).exists():
         folder = folder / masks.FOLDER
+    parent, name = split(folder.location)
+    ours = name == masks.FOLDER and Store(parent).exists()  # even those that somebody has corrected
     paths = [entry.path for entry in list_labels(folder.location, "masks")]
-    references = References(truth, "truth", paths)
+    references = References(truth, "truth", paths, folder.location, distinct=False)
     pairings = [(path, [entry.path for entry in references.of(path)]) for path in paths]
     judge = Judge(references.folder, settings)
     work = Work[Pairing, list[Scored]](
         "evaluate",
-        lambda some: partial(_judge_all, folder, judge, some),
+        lambda some: partial(_judge_all, folder, ours, judge, some),
         lambda pairing: [Scored(pairing[0], {}, "The file crashes its worker.")],
     )
     pieces = list(cut(pairings, [1 / _PER_JOB] * len(pairings)))
@@ -49,14 +56,16 @@ def evaluate(location: Location, truth: Location, settings: RunSettings) -> list
         for some in Pool(settings, None, resources).map(work, pieces, slight=len(pieces) == 1):
             verdicts += some
             advance(len(some))
-    return sorted(verdicts, key=lambda verdict: verdict.path)
+    used = {path for _, paired in pairings for path in paired}
+    unused = [entry.path for entry in references.entries if entry.path not in used]
+    return Evaluation(sorted(verdicts, key=lambda verdict: verdict.path), unused)
 
 
-def _judge_all(folder: Folder, judge: Judge, pairings: list[Pairing]) -> list[Scored]:
-    return [_judge(folder, judge, *pairing) for pairing in pairings]
+def _judge_all(folder: Folder, ours: bool, judge: Judge, pairings: list[Pairing]) -> list[Scored]:
+    return [_judge(folder, ours, judge, *pairing) for pairing in pairings]
 
 
-def _judge(folder: Folder, judge: Judge, path: str, references: list[str]) -> Scored:
+def _judge(folder: Folder, ours: bool, judge: Judge, path: str, references: list[str]) -> Scored:
     try:
         data = read_file(folder, path)
         labels, *others = decode_labels(data, max_pixels=judge.settings.max_pixels)
@@ -65,4 +74,4 @@ def _judge(folder: Folder, judge: Judge, path: str, references: list[str]) -> Sc
     if others:
         return Scored(path, {}, f"The file holds {len(others) + 1} segmentations; save each in its own.")
     # Most other programs count their classes from 0.
-    return Scored(path, *judge.score(labels, references, 0 if masks.is_untouched(data) else None))
+    return Scored(path, *judge.score(labels, references, 0 if ours or masks.is_untouched(data) else None))

@@ -16,17 +16,20 @@ NAMES = ("accuracy", "miou", "pri", "voi", "covering")
 Scores = Mapping[str, float]
 """The NAMES, and `weight`: the pixels scored, over all references, by which covering is pooled."""
 
-_AT_ONCE = 2**16
+_AT_ONCE = 2**18
 _MOST_CELLS = 2**25
 
 
-def _compact(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The values that the labels may have, and each pixel's position among them."""
-    flat = labels.reshape(-1)
-    if flat.min() >= 0 and (largest := int(flat.max())) < 1024:
-        return np.arange(largest + 1), flat
-    values = np.unique(flat)
-    return values, np.searchsorted(values, flat)
+def _values(labels: NDArray[Any]) -> NDArray[Any]:
+    """The sorted values that flat labels may have."""
+    if labels.min() >= 0 and (largest := int(labels.max())) < 256:
+        return np.arange(largest + 1)
+    return np.unique(np.append(labels[1:][labels[1:] != labels[:-1]], labels[0]))
+
+
+def _positions(labels: NDArray[Any], values: NDArray[Any]) -> NDArray[np.intp]:
+    counts_from_0 = values[0] == 0 and values[-1] == len(values) - 1
+    return labels.astype(np.intp) if counts_from_0 else np.searchsorted(values, labels)
 
 
 def shared_pixels(
@@ -39,13 +42,17 @@ def shared_pixels(
     if labels.shape != truth.shape:
         sizes = [" x ".join(map(str, array.shape[::-1])) for array in (truth, labels)]
         raise ImageError(f"The reference is {sizes[0]} pixels, but the image is {sizes[1]}.")
-    (ours, rows), (theirs, columns) = _compact(labels), _compact(truth)
+    labels, truth = labels.reshape(-1), truth.reshape(-1)
+    ours, theirs = _values(labels), _values(truth)
     if (cells := len(ours) * len(theirs)) > _MOST_CELLS:
         raise ImageError(f"{len(ours):,} labels are too many to score against {len(theirs):,}.")
-    table, step = np.zeros(cells, np.int64), max(_AT_ONCE, cells)
-    for start in range(0, rows.size, step):
-        cell = rows[start : start + step].astype(np.intp) * len(theirs)
-        table += np.bincount(cell + columns[start : start + step].astype(np.intp), minlength=cells)
+    table = np.zeros(cells, np.int64)
+    for start in range(0, labels.size, _AT_ONCE):
+        # Segmentations come in runs of equal pixels, and a run is counted at once.
+        a, b = labels[start : start + _AT_ONCE], truth[start : start + _AT_ONCE]
+        ends = np.flatnonzero(np.append((a[1:] != a[:-1]) | (b[1:] != b[:-1]), True))
+        cell = _positions(a[ends], ours) * len(theirs) + _positions(b[ends], theirs)
+        np.add.at(table, cell, np.diff(ends, prepend=-1))
     counted = table.reshape(len(ours), len(theirs))[np.ix_(ours != left_out, theirs != void)]
     return np.asarray(counted[np.ix_(counted.any(axis=1), counted.any(axis=0))])
 

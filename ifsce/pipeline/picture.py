@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ifsce.errors import ImageError
 from ifsce.pipeline.arrays import Bytes1, Bytes3
+from ifsce.settings.depth import bits_for
 
 MAX_PIXELS = 2**31 - 1
-_BIT_DEPTHS = (8, 10, 12, 14, 16)
 _TILE_PIXELS = 2**16
 # Resampling leaves floats a rounding error outside 0..1.
 _FLOAT_SLACK = 1e-5
@@ -149,8 +149,7 @@ def _as_rgb(color: NDArray[Any], keep: NDArray[np.bool_], bit_depth: int | None)
 
     full = _full_scale(color)
     if full == 65535 and bit_depth is None:
-        largest = max(int(visible(tile).max()) for tile in _tiles(color))
-        bit_depth = next(bits for bits in _BIT_DEPTHS if largest < 2**bits)
+        bit_depth = bits_for(max(int(visible(tile).max()) for tile in _tiles(color)))
 
     rgb = np.empty((*keep.shape, 3), np.uint8)
     for tile in _tiles(color):

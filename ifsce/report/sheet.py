@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 _SIDE, _GAP, _LINE = 300, 10, 22
+_SIGNATURE = "ifsce compare"
 
 
 class Tile(NamedTuple):
@@ -25,17 +27,25 @@ def _shrunk(pixels: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(pixels[np.ix_(rows, columns)])
 
 
-def photograph(rgb: NDArray[Any]) -> Tile:
-    return Tile(Image.fromarray(rgb).resize(_shrunk(rgb).shape[1::-1], reducing_gap=2))
+def _tile(colors: NDArray[Any], keep: NDArray[np.bool_], caption: str) -> Tile:
+    """Pixels that are left out show a chequerboard."""
+    squares = (np.indices(colors.shape[:2]) // 6).sum(axis=0) % 2
+    board = np.array([[255], [215]], np.uint8)[squares]
+    return Tile(Image.fromarray(np.where(_shrunk(keep)[..., None], colors, board)), caption)
 
 
-def segments(rgb: NDArray[Any], labels: NDArray[Any], caption: str = "") -> Tile:
-    """Each label in the mean colour of its pixels."""
+def photograph(rgb: NDArray[Any], keep: NDArray[np.bool_]) -> Tile:
+    small = Image.fromarray(rgb).resize(_shrunk(keep).shape[::-1], reducing_gap=2)
+    return _tile(np.asarray(small), keep, "")
+
+
+def segments(rgb: NDArray[Any], keep: NDArray[np.bool_], labels: NDArray[Any], caption: str = "") -> Tile:
+    """Each label in the mean colour of its kept pixels."""
     colors, small = _shrunk(rgb), _shrunk(labels)
-    _, index, counts = np.unique(small.reshape(-1), return_inverse=True, return_counts=True)
-    means = np.stack([np.bincount(index, colors[..., channel].reshape(-1)) for channel in range(3)], axis=1)
-    painted = np.rint(means / counts[:, None]).astype(np.uint8)[index]
-    return Tile(Image.fromarray(painted.reshape(colors.shape)), caption)
+    index, kept = np.unique(small.reshape(-1), return_inverse=True)[1], _shrunk(keep).reshape(-1)
+    sums = np.stack([np.bincount(index, colors[..., c].reshape(-1) * kept) for c in range(3)], axis=1)
+    means = np.rint(sums / np.maximum(np.bincount(index, kept), 1)[:, None]).astype(np.uint8)
+    return _tile(means[index].reshape(colors.shape), keep, caption)
 
 
 def draw(rows: Mapping[str, Mapping[str, Tile]]) -> bytes:
@@ -55,6 +65,11 @@ def draw(rows: Mapping[str, Mapping[str, Tile]]) -> bytes:
             caption = shown if name == columns[0] else tile.caption
             pen.text((lefts[name], top + tile.image.height + 4), caption, "#444", small)
         top += height
-    file = io.BytesIO()
-    page.save(file, "PNG")
+    file, notes = io.BytesIO(), PngInfo()
+    notes.add_text("Software", _SIGNATURE)
+    page.save(file, "PNG", pnginfo=notes)
     return file.getvalue()
+
+
+def is_sheet(data: bytes) -> bool:
+    return f"tEXtSoftware\0{_SIGNATURE}".encode() in data[:100]

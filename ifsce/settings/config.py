@@ -1,7 +1,6 @@
 """Settings from a TOML file."""
 
 import os
-import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,8 @@ from ifsce.errors import UsageError
 
 def read_config(file: str | os.PathLike[str], paths: Collection[str]) -> dict[str, Any]:
     """The settings by name. Those that are `paths` start from the file's own folder."""
+    import tomllib
+
     path = Path(file).expanduser()
     try:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))

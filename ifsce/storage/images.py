@@ -1,6 +1,5 @@
 """Image files in, upright sRGB pixels out."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,27 +11,32 @@ from ifsce.storage.decoding.formats import IMAGE_SUFFIXES
 from ifsce.storage.decoding.orientation import upright
 from ifsce.storage.decoding.quiet import quiet
 from ifsce.storage.decoding.raster import Header, Pixels
-from ifsce.storage.decoding.srgb import to_srgb
+from ifsce.storage.decoding.srgb import to_srgb, used_bits
+from ifsce.storage.locations import Location, absolute, split
+from ifsce.storage.outages import OutageError
 
-__all__ = ["IMAGE_SUFFIXES", "decode", "measure", "opened", "read_image"]
+__all__ = ["IMAGE_SUFFIXES", "bit_depth", "decode", "measure", "opened", "read_image"]
 
 
-def read_image(path: str | os.PathLike[str], *, max_pixels: int = RunSettings.max_pixels) -> Pixels:
-    """Read an image file, upright as a viewer shows it, in sRGB.
+def read_image(path: Location, *, max_pixels: int = RunSettings.max_pixels) -> Pixels:
+    """Read an image file or object, upright as a viewer shows it, in sRGB.
 
     The result is C-contiguous and writable. Its shape is (rows, columns, 3), or (rows, columns, 4) with
-    straight alpha when some pixel is not opaque. It is uint8, or uint16 with the file's own values when the
-    file has more than 8 bits; alpha spans the whole type. The format is found from the content.
+    straight alpha when some pixel is not opaque. It is uint8; for a 16-bit file, uint16 with the file's own
+    values; and for a deep file that states its scale, such as a 12-bit JPEG or a TIFF of fractions, float32
+    in 0..1. The format is found from the content.
 
     Raises `ImageError`, naming the file and the cause, for any file that cannot be read.
     """
-    file = Path(path)
+    folder, name = split(location := absolute(path))
     try:
-        return decode(file.read_bytes(), max_pixels=max_pixels)
+        return decode(folder.read(name), max_pixels=max_pixels)
     except ImageError as error:
-        raise ImageError(f"{file}: {error}") from error.__cause__
+        raise ImageError(f"{path}: {error}") from error.__cause__
+    except OutageError:
+        raise
     except OSError as error:
-        raise ImageError(f"{file}: {_why_unopened(file, error)}") from None
+        raise ImageError(f"{path}: {_why_unopened(Path(location), error)}") from None
 
 
 def decode(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> Pixels:
@@ -46,6 +50,17 @@ def measure(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> int:
     """Count the pixels of a file from its header. A file that passes may still fail in `decode`."""
     with opened(data, max_pixels) as header:
         return header.rows * header.columns
+
+
+def bit_depth(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> int:
+    """The depth that the default rule finds in a 16-bit file, by decoding it; 0 for any other file."""
+    with opened(data, max_pixels) as header:
+        if not header.deep:
+            return 0
+        pixels, _ = to_srgb(header.load())
+    if pixels.dtype != "uint16":
+        return 0
+    return used_bits(pixels[..., :3], pixels[..., 3] if pixels.shape[2] == 4 else None)
 
 
 @contextmanager

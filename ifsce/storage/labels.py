@@ -1,21 +1,25 @@
 """Files whose pixels are labels and not colours: reference segmentations, and masks."""
 
-from importlib import import_module
+import re
+from functools import reduce
 from io import BytesIO
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.storage.decoding import formats
-from ifsce.storage.decoding.orientation import upright
-from ifsce.storage.decoding.raster import Pixels
+from ifsce.storage.decoding import formats, png
+from ifsce.storage.decoding.orientation import ORIENTATION_TAG, upright
+from ifsce.storage.decoding.raster import CHANNELS, Pixels, Raster
 from ifsce.storage.images import opened
 
-# Pillow's readers for the formats that may have a palette.
-_INDEXED = {"PNG": "Png", "GIF": "Gif", "BMP": "Bmp", "TIFF": "Tiff"}
-_JPEG = b"\xff\xd8\xff"
+_JPEG, _MATLAB = b"\xff\xd8\xff", b"MATLAB"
+# JPEG, AVIF, and WebP whose picture is a "VP8 " chunk.
+_LOSSY = re.compile(rb"\xff\xd8\xff|.{4}ftyp|RIFF.{4}WEBPVP8 ", re.DOTALL)
+_FAINT = 64
+_PNG_COLOR_TYPE = 25  # its place in the file
 
 
 def decode_labels(data: bytes, *, max_pixels: int) -> list[Pixels]:
@@ -24,60 +28,71 @@ def decode_labels(data: bytes, *, max_pixels: int) -> list[Pixels]:
     An indexed image gives its indices, a grey one its values, and a coloured one 0xRRGGBB. Where a file
     without a palette is transparent, it gives -1.
     """
-    if data.startswith(b"MATLAB"):
+    if data.startswith(_MATLAB):
         return _matlab(data)
     if data.startswith(_JPEG):
         raise ImageError("The file is a JPEG, which blurs labels; save the original as a PNG.")
-    return [_values(data, max_pixels)]
+    samples, hidden = _samples(data, max_pixels)
+    values = samples[..., 0]
+    if samples.shape[2] > 1 and any((samples[..., channel] != values).any() for channel in (1, 2)):
+        values = values.astype(np.int32 if samples.itemsize == 1 else np.int64)
+        for channel in 1, 2:
+            values <<= 8 * samples.itemsize
+            values |= samples[..., channel]
+    return [values if hidden is None else np.where(hidden, np.int32(-1), values)]
 
 
 def decode_mask(data: bytes, *, max_pixels: int) -> NDArray[np.bool_]:
     """Where to keep pixels: where the file is not zero or, if it has transparency, where it is opaque."""
-    if data.startswith(_JPEG):  # compression leaves its black a little above zero
-        return np.asarray(_values(data, max_pixels, brightest=True) >= 128)
-    first, *others = decode_labels(data, max_pixels=max_pixels)
-    if others:
-        raise ImageError("The file holds several masks; save the one that you want as a PNG.")
-    return np.asarray(first >= 0 if first.min() < 0 else first > 0)
+    if data.startswith(_MATLAB):
+        first, *others = _matlab(data)
+        if others:
+            raise ImageError("The file holds several masks; save the one that you want as a PNG.")
+        return np.asarray(first != 0)
+    samples, hidden = _samples(data, max_pixels)
+    if hidden is not None:
+        return ~hidden
+    brightest = reduce(np.maximum, np.moveaxis(samples, 2, 0))
+    if not _LOSSY.match(data):
+        return np.asarray(brightest > 0)
+    # Compression leaves black a little above zero.
+    if 0 < brightest.max() < _FAINT:
+        raise ImageError("The file is lossy, and too dark to tell what it keeps; save the original as a PNG.")
+    return np.asarray(brightest > brightest.max() // 2)
 
 
-def _values(data: bytes, max_pixels: int, brightest: bool = False) -> Pixels:
+def _samples(data: bytes, max_pixels: int) -> tuple[Pixels, NDArray[np.bool_] | None]:
+    """Upright (rows, columns, 1 or 3), with no profile applied; and any pixels under half alpha."""
     with opened(data, max_pixels) as header:
-        raster = header.load()
-        indices = _indices(data)
-        samples = np.atleast_3d(raster.samples if indices is None else indices)
-    samples = upright(np.ascontiguousarray(samples), raster.orientation)
-    full = 2**raster.bits - 1 if raster.bits else np.iinfo(samples.dtype).max
-    values = samples[..., 0]
-    if indices is None and raster.space == "inverted grey":
-        values = full - values
-    if samples.shape[2] >= 3 and brightest:
-        values = samples[..., :3].max(axis=2)
-    elif samples.shape[2] >= 3 and (samples[..., 1:3] != samples[..., :1]).any():
-        bits = 8 * samples.itemsize
-        values = (
-            values.astype(np.int64) << 2 * bits | samples[..., 1].astype(np.int64) << bits | samples[..., 2]
-        )
-    if (
-        samples.shape[2] in (2, 4)
-        and raster.space != "cmyk"
-        and (hidden := samples[..., -1] <= full // 2).any()
-    ):
-        values = np.where(hidden, np.int64(-1), values)
-    return values
+        raster = _indexed(data) or header.load()
+    samples = upright(np.ascontiguousarray(np.atleast_3d(raster.samples)), raster.orientation)
+    channels, white = CHANNELS[raster.space], raster.white or np.iinfo(samples.dtype).max
+    color, hidden = samples[..., :channels], samples[..., channels:] <= white // 2
+    if raster.space in ("inverted grey", "cmyk"):
+        color = white - color
+    if raster.space == "cmyk":
+        color = np.minimum(color[..., :3], color[..., 3:])
+    return color, hidden[..., 0] if hidden.any() else None
 
 
-def _indices(data: bytes) -> Pixels | None:
-    """The palette's indices, as stored, if the file has a palette."""
-    if (kind := _INDEXED.get(formats.identify(data)[0])) is None:
-        return None
-    if kind == "Tiff":
+def _indexed(data: bytes) -> Raster | None:
+    """The palette's indices, if the file has a palette."""
+    name = formats.identify(data)[0]
+    if name == "TIFF":
         from tifffile import TiffFile
 
         with TiffFile(BytesIO(data)) as file:
-            return None if file.pages.first.colormap is None else file.pages.first.asarray()
-    image = getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")(BytesIO(data))
-    return np.asarray(image) if image.mode == "P" else None
+            if (page := file.pages.first).photometric != 3:
+                return None
+            indices = page.asarray().astype(page.dtype if page.bitspersample > 1 else np.uint8, copy=False)
+            return Raster(indices, "grey", orientation=int(page.tags.valueof(ORIENTATION_TAG, 1)))
+    if name not in ("PNG", "GIF", "BMP") or (name == "PNG" and data[_PNG_COLOR_TYPE] != 3):
+        return None
+    image = resolve_name(f"PIL.{name.title()}ImagePlugin:{name.title()}ImageFile")(BytesIO(data))
+    if image.mode != "P":
+        return None
+    orientation = png.describe(data)[1] if name == "PNG" else 1
+    return Raster(np.asarray(image), "grey", orientation=orientation)
 
 
 def _matlab(data: bytes) -> list[Pixels]:

@@ -1,7 +1,7 @@
 """A text file that names one input per line."""
 
+import io
 import posixpath
-from pathlib import PureWindowsPath
 
 from ifsce.errors import UsageError
 from ifsce.storage.locations import absolute, exists, split
@@ -12,23 +12,25 @@ SUFFIXES = (".txt", ".lst", ".list")
 def read_path_list(location: str) -> list[str]:
     """The absolute locations. A relative path may start from the list's folder or from the current one."""
     folder, name = split(location)
-    try:
-        text = folder.read(name).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError(f"{location} is not UTF-8 text; save it again as UTF-8.") from None
-    lines = enumerate(text.splitlines(), 1)
-    return [_find(line, folder.location, f"line {n} of {location}") for n, line in lines if line.strip()]
+    text = folder.read(name).decode("utf-8-sig", errors="replace")
+    if "\N{REPLACEMENT CHARACTER}" in text or "\0" in text:
+        raise UsageError(f"{location} is not UTF-8 text; save it again as UTF-8.")
+    lines = enumerate(io.StringIO(text, newline=None).read().split("\n"), 1)
+    return [_find(line, folder.location, f"line {n} of {location}") for n, line in lines if _bare(line)]
+
+
+def _bare(line: str) -> str:
+    """Windows puts a copied path in quotes."""
+    return line.strip().strip('"')
 
 
 def _find(line: str, home: str, where: str) -> str:
-    bare = line.strip()
-    # Windows quotes a copied path, and separates with backslashes; a real name may do the same.
-    for path in (line, bare, bare.strip('"'), PureWindowsPath(bare.strip('"')).as_posix()):
-        if not path:
-            continue
-        here = absolute(path)
-        beside = here if "://" in path else absolute(posixpath.join(home, path))
-        found = sorted(filter(exists, {here, beside}))
+    bare = _bare(line)
+    if "://" in (remote := bare if "://" in bare else posixpath.join(home, bare)):
+        return absolute(remote)  # `discover` looks for objects in bulk, not with a request per line
+    # A real name may have spaces around it, quotes or backslashes, so the line as written comes first.
+    for path in dict.fromkeys((line, line.strip(), bare, bare.replace("\\", "/"))):
+        found = sorted(filter(exists, {absolute(path), absolute(posixpath.join(home, path))}))
         if len(found) == 1:
             return found[0]
         if found:

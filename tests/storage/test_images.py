@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from ifsce.errors import ImageError
-from ifsce.storage.images import IMAGE_SUFFIXES, decode, measure, read_image
+from ifsce.pipeline.picture import picture as converted
+from ifsce.storage.images import IMAGE_SUFFIXES, bit_depth, decode, measure, read_image
 from tests import samples
 from tests.samples import jpeg, noise, patches, png, ramp, saved, tiff
 
@@ -34,7 +35,7 @@ def test_every_format_gives_the_same_picture(name, tmp_path):
     data = samples.SAME_PICTURE[name]()
     (tmp_path / name).write_bytes(data)
     image = read_image(tmp_path / name)
-    assert distance(image / (np.iinfo(image.dtype).max / 255), patches()) <= 4
+    assert distance(converted(image).rgb, patches()) <= 4
     assert image.flags.c_contiguous
     assert image.flags.writeable
     assert measure(data) == 32 * 48
@@ -122,16 +123,16 @@ def test_hidden_colors_do_not_decide_the_depth():
 
 
 @pytest.mark.parametrize("bits", [10, 12])
-def test_deep_avif_has_its_own_values_and_full_alpha(bits):
+def test_deep_avif_gives_fractions(bits):
     values = np.dstack([ramp(bits)] * 3 + [np.where(ramp(8) < 128, 0, 2**bits - 1).astype(np.uint16)])
     image = decode(bytes(imagecodecs.avif_encode(values, 100, bitspersample=bits, speed=10, numthreads=1)))
-    assert distance(image[..., :3], values[..., :3]) <= 2
-    assert np.array_equal(image[..., 3], np.where(ramp(8) < 128, 0, 65535))
+    assert distance(image[..., :3] * (2**bits - 1), values[..., :3]) <= 2.01
+    assert np.array_equal(image[..., 3], ramp(8) >= 128)
 
 
 def test_12_bit_jpeg():
     data = bytes(imagecodecs.jpeg8_encode(ramp(12), 100, bitspersample=12))
-    assert distance(decode(data), as_rgb(ramp(12))) <= 4
+    assert distance(decode(data) * 4095, as_rgb(ramp(12))) <= 4
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.int32, np.uint32, np.float32, np.float64])
@@ -139,15 +140,32 @@ def test_whole_numbers_of_any_type_keep_their_values(dtype):
     assert np.array_equal(decode(tiff(ramp(12).astype(dtype))), as_rgb(ramp(12)))
 
 
-def test_floats_have_a_fixed_scale():
-    assert decode(tiff(np.array([[0.2, 0.6]], np.float32)))[0, :, 0].tolist() == [13107, 39321]
+def test_a_dark_picture_stays_dark_where_its_file_states_the_scale():
+    dark = np.full((8, 8), 205, np.uint16)  # a twentieth of 12 bits
+    for data in (
+        tiff((dark / 4095).astype(np.float32)),
+        bytes(imagecodecs.jpeg8_encode(dark, 100, bitspersample=12)),
+        b"P5 8 8 4095\n" + dark.astype(">u2").tobytes(),
+    ):
+        assert (converted(decode(data)).rgb == 13).all()
+        assert bit_depth(data) == 0
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_the_depth_of_a_file_is_the_one_that_segmentation_uses(bits):
+    values = np.dstack([ramp(bits) // 4 * 3, np.full((8, 256), 65535, np.uint16)])
+    values[0] = (65535, 0)
+    for data in png(values), tiff(values[1:, :, 0]):
+        assert bit_depth(data) == bits
+        assert np.array_equal(converted(decode(data)).rgb, converted(decode(data), bit_depth=bits).rgb)
+    assert bit_depth(png(patches())) == 0
 
 
 def test_16_bit_lab():
     # sRGB's red, mid-grey and white under D50.
     lab = np.array([[[54.29, 80.80, 69.89], [53.59, 0, 0], [100, 0, 0]]]) * (655.35, 256, 256)
     image = decode(tiff(lab.round().astype(np.int32).astype(np.uint16), photometric="cielab"))
-    assert distance(image / 257, np.array([[[255, 0, 0], [128] * 3, [255] * 3]])) <= 1
+    assert distance(image * 255, np.array([[[255, 0, 0], [128] * 3, [255] * 3]])) <= 1
 
 
 def test_one_bit_pictures():
@@ -195,7 +213,9 @@ def test_a_tiff_cut_between_its_pages_is_not_one_page():
         decode(data[: len(tiff(patches()))])
 
 
-@pytest.mark.parametrize("options", [{}, {"restart_marker_rows": 1}, {"restart_marker_blocks": 1}])
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"restart_marker_blocks": 1}]
+)
 def test_a_jpeg_with_a_gap_is_refused(options):
     data = jpeg(noise(), **options)
     with pytest.raises(ImageError, match="damaged"):
@@ -235,6 +255,29 @@ def test_zeros_in_a_sound_jpeg_are_not_damage():
     assert np.array_equal(decode(jpeg(noise())[:-2] + bytes(2000) + b"\xff\xd9"), decode(jpeg(noise())))
 
 
+def test_the_quirks_of_cameras_are_not_damage():
+    data = jpeg(noise())
+    scan, tables = data.index(b"\xff\xda"), data.index(b"\xff\xdb")
+    for odd in (
+        data[:-2] + bytes(range(1, 13)) + data[-2:],  # stray bytes before the end
+        data[:tables] + bytes(range(1, 99)) + data[tables:],  # and in the header
+        data[: scan + 12] + b"\0" + data[scan + 13 :],  # a scan that claims no coefficients
+        data.replace(b"JFIF\0\1", b"JFIF\0\7"),
+    ):
+        assert np.array_equal(decode(odd), decode(data))
+        with pytest.raises(ImageError, match="cut short"):
+            decode(odd[:-2000])
+
+
+@pytest.mark.parametrize("options", [{"subsampling": (4, 1)}, {"subsampling": (1, 2)}, {"lossless": True}])
+def test_rare_kinds_of_jpeg(options):
+    picture = patches(32, 96)
+    assert (
+        np.median(np.abs(decode(bytes(imagecodecs.jpeg8_encode(picture, 98, **options))) - 1.0 * picture))
+        <= 1
+    )
+
+
 def test_a_faulty_exif_tag_in_an_avif_is_passed_over():
     exif = Image.Exif()
     exif[270] = "a" * 31
@@ -272,5 +315,5 @@ def test_the_libraries_still_log_for_the_user():
 
 
 def test_importing_loads_no_decoder():
-    code = "import sys, ifsce.storage.images; print({'PIL', 'imagecodecs', 'tifffile'} & set(sys.modules))"
+    code = "import sys, ifsce.storage.images; print({'PIL', 'imagecodecs', 'simplejpeg'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -28,19 +28,22 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def call(arguments: argparse.Namespace) -> int:
     from ifsce.flows.comparison import compare
+    from ifsce.report.sheet import is_sheet
 
     methods = (arguments.methods or "").replace(",", " ").split() or METHODS
-    picture = Path(arguments.picture) if arguments.picture else _unused_name()
+    picture = Path(arguments.picture).expanduser() if arguments.picture else _unused_name()
     if picture.is_dir() or not picture.parent.is_dir():
         raise UsageError(f"The picture cannot be written as {picture}; name a file in a folder that exists.")
+    if picture.exists() and not is_sheet(picture.read_bytes()):
+        raise UsageError(f"{picture} is not the picture of an earlier comparison; choose another name.")
     comparison = compare(arguments.inputs, methods, RunSettings.of(given_settings(arguments)))
-    if comparison.picture:
-        picture.write_bytes(comparison.picture)
     if arguments.json:
         print(json.dumps({"methods": comparison.rows, "problems": comparison.problems}, indent=2))
     else:
         print(*_table(comparison.rows), *text.failure_lines(comparison.problems), sep="\n")
-        if comparison.picture:
+    if comparison.picture:  # after the table, which a folder that cannot be written must not cost
+        picture.write_bytes(comparison.picture)
+        if not arguments.json:
             print(f"The methods are side by side in {text.printable(str(picture))}.")
     return 1 if comparison.problems else 0
 

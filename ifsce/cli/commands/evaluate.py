@@ -19,12 +19,14 @@ def call(arguments: argparse.Namespace) -> int:
     from ifsce.flows.evaluation import evaluate
     from ifsce.flows.scoring import overall
 
-    verdicts = evaluate(arguments.masks, arguments.truth, RunSettings.of(given_settings(arguments)))
+    verdicts, unused = evaluate(arguments.masks, arguments.truth, RunSettings.of(given_settings(arguments)))
     scores = overall(verdict.scores for verdict in verdicts)
     unscored = {verdict.path: verdict.reason for verdict in verdicts if not verdict.scores}
     if arguments.json:
         each = {v.path: {name: v.scores[name] for name in text.SCORES} for v in verdicts if v.scores}
-        print(json.dumps(scores | {"unscored": unscored, "per_image": each}, indent=2))
+        print(json.dumps(scores | {"unscored": unscored, "unused": unused, "per_image": each}, indent=2))
     else:
         print(text.scores_line(scores), *text.failure_lines(unscored), sep="\n")
+        if unused:
+            print(f"No mask for {text.count(len(unused), 'reference')}, such as {text.printable(unused[0])}.")
     return 1 if unscored else 0

@@ -38,14 +38,15 @@ def read_netpbm_header(data: bytes) -> Header:
     from PIL.PpmImagePlugin import PpmImageFile
 
     image = PpmImageFile(BytesIO(data))
-    return Header(image.height, image.width, lambda: _load_netpbm(data, image))
+    white = 1 if data[:2] in (b"P1", b"P4") else int(data[: image.tile[0].offset].split()[-1])
+    if white < 256:
+        return Header(image.height, image.width, lambda: _load(image))
+    return Header(image.height, image.width, lambda: _load_deep(data, image, white), deep=white == 65535)
 
 
-def _load_netpbm(data: bytes, image: "ImageFile") -> Raster:
+def _load_deep(data: bytes, image: "ImageFile", white: int) -> Raster:
+    """Pillow would rescale deep samples, and cut colour ones to 8 bits."""
     start = image.tile[0].offset
-    if data[:2] in (b"P1", b"P4") or int(data[:start].split()[-1]) < 256:
-        return _load(image)
-    # Pillow would rescale deep samples, and cut colour ones to 8 bits.
     shape = (image.height, image.width, len(image.getbands()))
     count = shape[0] * shape[1] * shape[2]
     if data[:2] in (b"P2", b"P3"):
@@ -55,7 +56,7 @@ def _load_netpbm(data: bytes, image: "ImageFile") -> Raster:
     if values.size < count:
         raise cut_short("Netpbm")
     samples = values.reshape(shape)
-    return Raster(samples, grey_or_rgb(samples))
+    return Raster(samples, grey_or_rgb(samples), white=None if white == 65535 else white)
 
 
 def _load(image: "ImageFile") -> Raster:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
+from pkgutil import resolve_name
 
 from ifsce.errors import ImageError
-from ifsce.storage.decoding import avif, bitmaps, jpeg, png, tiff, webp
 from ifsce.storage.decoding.raster import Header, unreadable
 
 HeaderReader = Callable[[bytes], Header]
@@ -21,15 +22,16 @@ IMAGE_SUFFIXES = frozenset(
     for suffix in group.split()
 )
 
-_READABLE: tuple[tuple[bytes, str, HeaderReader], ...] = (
-    (rb"\xff\xd8\xff", "JPEG", jpeg.read_header),
-    (rb"\x89PNG\r\n\x1a\n", "PNG", png.read_header),
-    (rb"(?:II[*+]\0|MM\0[*+])(?!.{4}(?:CR\x02|IIII))", "TIFF", tiff.read_header),
-    (rb"RIFF.{4}WEBP", "WebP", webp.read_header),
-    (rb".{4}ftyp(?:.{4}){0,8}?avi[fs]", "AVIF", avif.read_header),
-    (rb"GIF8[79]a", "GIF", bitmaps.read_gif_header),
-    (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "BMP", bitmaps.read_bmp_header),
-    (rb"P[1-6]\s+[#\d]", "Netpbm", bitmaps.read_netpbm_header),
+# Each reader is named and not imported, so that a codec is loaded only when a file needs it.
+_READABLE = (
+    (rb"\xff\xd8\xff", "JPEG", "jpeg:read_header"),
+    (rb"\x89PNG\r\n\x1a\n", "PNG", "png:read_header"),
+    (rb"(?:II[*+]\0|MM\0[*+])(?!.{4}(?:CR\x02|IIII))", "TIFF", "tiff:read_header"),
+    (rb"RIFF.{4}WEBP", "WebP", "webp:read_header"),
+    (rb".{4}ftyp(?:.{4}){0,8}?avi[fs]", "AVIF", "avif:read_header"),
+    (rb"GIF8[79]a", "GIF", "bitmaps:read_gif_header"),
+    (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "BMP", "bitmaps:read_bmp_header"),
+    (rb"P[1-6]\s+[#\d]", "Netpbm", "bitmaps:read_netpbm_header"),
 )
 
 _UNREADABLE = (
@@ -52,13 +54,19 @@ _UNREADABLE = (
 )
 
 
+@cache
+def _loaded(reader: str) -> HeaderReader:
+    function: HeaderReader = resolve_name(f"{__package__}.{reader}")
+    return function
+
+
 def identify(data: bytes) -> tuple[str, HeaderReader]:
     """The format's name, and the function that reads its header."""
     if not data:
         raise ImageError("The file is empty.")
-    for signature, name, read_header in _READABLE:
+    for signature, name, reader in _READABLE:
         if re.match(signature, data, re.DOTALL):
-            return name, read_header
+            return name, _loaded(reader)
     for signature, kind in _UNREADABLE:
         if re.match(signature, data, re.DOTALL):
             raise unreadable(kind)

@@ -10,22 +10,28 @@ _LARGEST_PROFILE = 2**24
 
 
 def read_header(data: bytes) -> Header:
-    kind, columns, rows = struct.unpack_from(">4sII", data, 12)
+    kind, columns, rows, bits = struct.unpack_from(">4sIIB", data, 12)
     if kind != b"IHDR":
         raise ValueError("the first chunk is not IHDR")
-    return Header(rows, columns, lambda: _load(data))
+    return Header(rows, columns, lambda: _load(data), deep=bits == 16)
 
 
 def _load(data: bytes) -> Raster:
     import imagecodecs
 
+    profile, orientation = describe(data)
+    samples = imagecodecs.png_decode(data)
+    return Raster(samples, grey_or_rgb(samples), profile, orientation)
+
+
+def describe(data: bytes) -> tuple[bytes | None, int]:
+    """The profile and the orientation of a file that is whole and holds one picture."""
     chunks = _metadata(data)
     # With no frame control before it, the still picture is a further frame beside those that acTL counts.
     if b"acTL" in chunks and int.from_bytes(chunks[b"acTL"][:4]) + (b"fcTL" not in chunks) > 1:
         raise animated("PNG")
-    samples = imagecodecs.png_decode(data)
-    orientation = exif_orientation(chunks.get(b"eXIf", b""))
-    return Raster(samples, grey_or_rgb(samples), _profile(chunks.get(b"iCCP", b"")), orientation)
+    profile = _profile(chunks[b"iCCP"]) if b"iCCP" in chunks else None
+    return profile, exif_orientation(chunks[b"eXIf"]) if b"eXIf" in chunks else 1
 
 
 def _metadata(data: bytes) -> dict[bytes, bytes]:

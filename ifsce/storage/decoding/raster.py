@@ -23,7 +23,7 @@ class Raster(NamedTuple):
     space: Space
     profile: bytes | None = None
     orientation: int = 1
-    bits: int | None = None  # as the file declares them; None for the whole type
+    white: int | None = None  # where the file states it; 16 bits alone do not, as they often hold fewer
     premultiplied: bool = False
 
 
@@ -33,6 +33,7 @@ class Header(NamedTuple):
     rows: int
     columns: int
     load: Callable[[], Raster]
+    deep: bool = False  # whether the samples may have 16 bits and no stated white
 
 
 def grey_or_rgb(samples: Pixels) -> Space:

@@ -4,22 +4,36 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ifsce.settings.depth import bits_for
 from ifsce.storage.decoding import profiles
 from ifsce.storage.decoding.raster import CHANNELS, Pixels, Raster
 
-# The pipeline scales 16-bit images by the same rule.
-_USUAL_BITS = (8, 10, 12, 14, 16)
 _BAND_PIXELS = 2**21
 
 
 def to_srgb(raster: Raster) -> tuple[Pixels, int]:
     """C-contiguous (rows, columns, 3 or 4) pixels, and the orientation that they still need.
 
-    The raster's samples may be overwritten. Plain RGB is returned without a copy.
+    The raster's samples may be overwritten. Plain RGB is returned without a copy. Deep samples whose white
+    is stated become fractions, so that a dark picture is not taken for one of fewer bits.
     """
+    pixels = _converted(raster)
+    if raster.white is None or pixels.itemsize == 1:
+        return pixels, raster.orientation
+    whites = np.array([raster.white] * 3 + [65535], np.float32)[: pixels.shape[2]]
+    fractions = pixels / whites
+    return np.minimum(fractions, 1, out=fractions), raster.orientation
+
+
+def used_bits(color: Pixels, alpha: Pixels | None) -> int:
+    """The depth of the data in 16-bit colours. Pixels under half alpha are left out."""
+    return bits_for(color.max() if alpha is None else color.max(where=alpha[..., None] >= 2**15, initial=0))
+
+
+def _converted(raster: Raster) -> Pixels:
     samples = np.atleast_3d(raster.samples)
-    full = int(np.iinfo(samples.dtype).max)
-    top = 2**raster.bits - 1 if raster.bits else full
+    full = 256**samples.itemsize - 1
+    top = raster.white or full
     if top < 255:
         samples, top = _rescale(samples, top, 255), 255
 
@@ -34,10 +48,11 @@ def to_srgb(raster: Raster) -> tuple[Pixels, int]:
     if raster.space == "rgb" and profile is None and samples.shape[2] == 3 + (alpha is not None):
         if alpha is not None and top != full:
             samples[..., 3] = alpha
-        return np.ascontiguousarray(samples), raster.orientation
+        return np.ascontiguousarray(samples)
 
-    if top == 65535 and (raster.space == "inverted grey" or (profile and raster.space in ("grey", "rgb"))):
-        top = _white(color, alpha)
+    needs_white = raster.space == "inverted grey" or (profile and raster.space in ("grey", "rgb"))
+    if needs_white and top == 65535 and raster.white is None:
+        top = 2 ** used_bits(color, alpha) - 1
     convert = _converter(raster, profile, top, full)
     shape = (*samples.shape[:2], 3 + (alpha is not None))
     in_place = samples.shape == shape and samples.flags.c_contiguous
@@ -52,7 +67,7 @@ def to_srgb(raster: Raster) -> tuple[Pixels, int]:
             result[band, :, channel] = converted[..., channel % converted.shape[2]]
     if alpha is not None:
         result[..., 3] = alpha
-    return result, raster.orientation
+    return result
 
 
 def _converter(raster: Raster, profile: bytes | None, top: int, full: int) -> Callable[[Pixels], Pixels]:
@@ -73,12 +88,6 @@ def _converter(raster: Raster, profile: bytes | None, top: int, full: int) -> Ca
         table = convert(levels.reshape(1, -1, 1))[0, :, 1]
         return lambda color: table[color]
     return convert
-
-
-def _white(color: Pixels, alpha: Pixels | None) -> int:
-    """White in a 16-bit file, whose data may have fewer bits. Pixels under half alpha are left out."""
-    largest = color.max() if alpha is None else color.max(where=alpha[..., None] >= 2**15, initial=0)
-    return int(next(2**bits - 1 for bits in _USUAL_BITS if largest < 2**bits))
 
 
 def _bands(image: Pixels) -> list[slice]:

@@ -38,7 +38,7 @@ def read_header(data: bytes) -> Header:
     with _opened(data) as file:
         page, _ = _picture(file, data)
         _layout(page)
-        return Header(page.imagelength, page.imagewidth, lambda: _load(data))
+        return Header(page.imagelength, page.imagewidth, lambda: _load(data), deep=page.bitspersample != 8)
 
 
 def _load(data: bytes) -> Raster:
@@ -123,26 +123,28 @@ def _layout(page: "TiffPage") -> tuple[Space, int]:
 def _raster(page: "TiffPage", mask: "TiffPage | None", size: int) -> Raster:
     space, channels = _layout(page)
     samples = _samples(page, size)[..., :channels]
-    bits = None
+    white = None
     if page.photometric == _PALETTE:
         samples, space = _through_palette(samples, page), "rgb"
     elif space == "lab":
         samples = _icc_lab(samples, signed=page.photometric == _CIELAB)
+        white = np.iinfo(samples.dtype).max
     elif samples.dtype.kind in "bu" and samples.itemsize <= 2:
         samples = samples.view(np.uint8) if samples.dtype.kind == "b" else samples
         # tifffile itself widens packed samples of unequal depths, such as RGB565.
-        bits = page.bitspersample if isinstance(page.bitspersample, int) else None
+        if isinstance(page.bitspersample, int) and page.bitspersample < 16:
+            white = 2**page.bitspersample - 1
     else:
-        samples = _as_uint16(samples)
+        samples, white = _as_uint16(samples)
 
     if page.photometric == _YCBCR and (page.compression not in _JPEG or page.planarconfig != 1):
         samples = _from_ycbcr(samples)
     if mask is not None and samples.shape[2] == CHANNELS[space]:
-        opaque = 2**bits - 1 if bits else np.iinfo(samples.dtype).max
+        opaque = white or np.iinfo(samples.dtype).max
         samples = np.dstack([samples, (_samples(mask, size) != 0) * samples.dtype.type(opaque)])
     orientation = int(page.tags.valueof(ORIENTATION_TAG, 1))
     premultiplied = page.extrasamples[-1:] == (_PREMULTIPLIED,)
-    return Raster(samples, space, page.iccprofile, orientation, bits, premultiplied)
+    return Raster(samples, space, page.iccprofile, orientation, white, premultiplied)
 
 
 def _samples(page: "TiffPage", size: int) -> Pixels:
@@ -192,8 +194,8 @@ def _from_ycbcr(samples: Pixels) -> Pixels:
     return np.array(Image.frombytes("YCbCr", samples.shape[1::-1], samples.tobytes()).convert("RGB"))
 
 
-def _as_uint16(samples: Pixels) -> Pixels:
-    """Floats, signed and wide integers. Nothing is stretched to an image's own range, so files compare."""
+def _as_uint16(samples: Pixels) -> tuple[Pixels, int | None]:
+    """Floats, signed and wide integers, and their white. Nothing is stretched to an image's own range."""
     kind = samples.dtype.kind
     if kind not in "iuf":
         raise unreadable(f"a TIFF of {samples.dtype} values")
@@ -206,7 +208,7 @@ def _as_uint16(samples: Pixels) -> Pixels:
         for row, target in zip(samples, result, strict=True):
             target[...] = np.rint(row.astype(np.float64).clip(0, 1) * 65535) if fractions else row
         if fractions or kind != "f" or np.array_equal(result, samples):
-            return result
+            return result, 65535 if fractions else None
     raise ImageError(
         f"The TIFF file holds {samples.dtype} values from {low:g} to {high:g}, which have no known scale; "
         "save floats from 0 to 1, or whole numbers from 0 to 65535."
