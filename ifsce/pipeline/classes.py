@@ -1,6 +1,7 @@
 """The record in which every method ends."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -10,6 +11,15 @@ from ifsce.pipeline.kernels import kernel
 
 # Rec. 601.
 _LUMA = (0.299, 0.587, 0.114)
+
+
+class Units(Protocol):
+    """Sets of pixels that share a label, such as those of a Histogram."""
+
+    @property
+    def counts(self) -> Ints1: ...
+
+    def merged(self, groups: Ints1) -> tuple[Doubles2, Doubles1]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +39,7 @@ class Classes:
 
 
 def classes(
-    histogram: Histogram,
+    histogram: Units,
     groups: Ints1,
     confidence: Doubles1,
     *,

@@ -13,6 +13,9 @@ from ifsce.pipeline.kernels import helper, kernel
 
 _EPSILON = 2.0**-52
 _MAX_SHIFTS = 60
+# Up to this size, the whole spectrum costs no more than a search for its top.
+_SMALL = 64
+_SPARE_VECTORS, _POWERS, _ROUNDS, _RESIDUAL = 3, 4, 30, 1e-8
 
 
 @helper
@@ -37,8 +40,8 @@ def product(a: Doubles2, b: Doubles2) -> Doubles2:
 @kernel
 def _product(a: Doubles2, b: Doubles2) -> Doubles2:
     result = np.zeros((len(a), b.shape[1]))
-    for row in range(len(a)):
-        for inner in range(len(b)):
+    for inner in range(len(b)):
+        for row in range(len(a)):
             _add(result, row, a[row, inner], b, inner)
     return result
 
@@ -71,6 +74,29 @@ def eigen(matrix: Doubles2) -> tuple[Doubles1, Doubles2]:
     values, vectors = _eigen(np.ascontiguousarray(matrix))
     order = (-values).argsort(kind="stable")
     return values[order], vectors.take(order, axis=0)
+
+
+def leading(matrix: Doubles2, k: int) -> tuple[Doubles1, Doubles2]:
+    """The first k values and vectors of `eigen`, for a matrix whose norm is about 1.
+
+    A block of vectors and its products with the matrix span a small space, whose best vectors are the next
+    block. Being a block, it finds repeated eigenvalues too. Those that crowd too closely take the full solve.
+    """
+    n, width = len(matrix), k + _SPARE_VECTORS
+    if n > max(_SMALL, 2 * width * _POWERS):
+        block = np.random.default_rng(0).standard_normal((width, n))
+        for _ in range(_ROUNDS):
+            powers = [block]
+            while len(powers) < _POWERS:
+                powers.append(product(powers[-1], matrix))
+            basis = orthonormalize(np.vstack(powers))[1]
+            image = product(basis, matrix)
+            values, mixes = eigen(product(image, basis.T))
+            block = product(mixes[:width], basis)
+            if np.abs(product(mixes[:k], image) - values[:k, None] * block[:k]).max() < _RESIDUAL:
+                return values[:k], block[:k]
+    values, vectors = eigen(matrix)
+    return values[:k], vectors[:k]
 
 
 @helper

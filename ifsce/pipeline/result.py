@@ -16,7 +16,8 @@ from ifsce.pipeline.nystrom import Blocks
 from ifsce.pipeline.paint import paint
 from ifsce.pipeline.stages import Method, Stage
 
-Pair = tuple[float, float]
+Pair = tuple[float, float] | float
+"""(m1, m2); for the methods without them, a fuzzifier, a sigma or the share of pixels sampled."""
 _Value = TypeVar("_Value")
 _PREVIEW_SIDE = 1024
 
@@ -24,8 +25,8 @@ _PREVIEW_SIDE = 1024
 class PerPair(Mapping[Pair, _Value]):
     """Values by (m1, m2), each made when it is asked for."""
 
-    def __init__(self, pairs: Doubles2, value_of: Callable[[int], _Value]) -> None:
-        self._rows = {(m1, m2): row for row, (m1, m2) in enumerate(pairs.tolist())}
+    def __init__(self, pairs: NDArray[Any], value_of: Callable[[int], _Value]) -> None:
+        self._rows = {tuple(key) if pairs.ndim > 1 else key: row for row, key in enumerate(pairs.tolist())}
         self._value_of = value_of
 
     def __getitem__(self, pair: Pair) -> _Value:
@@ -43,7 +44,7 @@ class PerPair(Mapping[Pair, _Value]):
         return len(self._rows)
 
     def __repr__(self) -> str:
-        return f"<by (m1, m2): {', '.join(map(str, self))}>"
+        return f"<by {', '.join(map(str, self))}>"
 
 
 class Result:

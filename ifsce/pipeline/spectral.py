@@ -4,23 +4,28 @@ import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Singles2
 from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.linalg import eigen, orthonormalize, product
+from ifsce.pipeline.linalg import eigen, leading, orthonormalize, product
 
 # Blocks are float32, so eigenvalues of A below this share of the largest are rounding error.
 _NULL = 1e-6
 _TINY = 1e-100
 
 
-def embed(a: Singles2, b: Singles2, order: Ints1, weights: Doubles1, k: int) -> Doubles2:
+def embed(
+    a: Singles2, b: Singles2, order: Ints1, weights: Doubles1, k: int, *, weakest: float = 0
+) -> Doubles2:
     """(n, up to k): the top eigenvectors of D^-1/2 S D^-1/2, with rows of unit length (eq. 5).
 
     `a` is S among m landmarks, and `b` is (m, n - m), from them to the rest. `order` lists the points,
     landmarks first. A point of weight w counts as w equal points. With no rest, the result is exact.
+    With `weakest`, vectors are dropped whose eigenvalue is under that share of the second.
     """
     if b.size:
-        vectors = _approximate(np.ascontiguousarray(np.hstack([a, b]), float), weights[order], k)
+        values, vectors = _approximate(np.ascontiguousarray(np.hstack([a, b]), float), weights[order], k)
     else:
-        vectors = eigen(_normalized(np.ascontiguousarray(a), weights[order]))[1][:k]
+        values, vectors = leading(_normalized(np.ascontiguousarray(a), weights[order]), k)
+    if weakest and len(values) > 2:
+        vectors = vectors[: 2 + np.count_nonzero(values[2:] > weakest * values[1])]
     return _unit_rows(vectors, order)
 
 
@@ -54,8 +59,8 @@ def _unit_rows(vectors: Doubles2, order: Ints1) -> Doubles2:
     return rows
 
 
-def _approximate(c: Doubles2, weights: Doubles1, k: int) -> Doubles2:
-    """The top eigenvectors, as rows, for S = C' A^+ C with C = [A B].
+def _approximate(c: Doubles2, weights: Doubles1, k: int) -> tuple[Doubles1, Doubles2]:
+    """The top eigenvalues, and their vectors as rows, for S = C' A^+ C with C = [A B].
 
     S may be indefinite, where the one-shot formula of Fowlkes et al. has no square root to take. So factor
     the normalised C' = QR, and diagonalise R A^+ R'.
@@ -69,4 +74,5 @@ def _approximate(c: Doubles2, weights: Doubles1, k: int) -> Doubles2:
     degrees = np.maximum(degrees, product(weights[None, : len(c)], c)[0])
     c *= np.sqrt(weights / np.maximum(degrees, _TINY))
     r, q = orthonormalize(c)
-    return product(eigen(product(product(r.T, inverse), r))[1][:k], q)
+    values, vectors = eigen(product(product(r.T, inverse), r))
+    return values[:k], product(vectors[:k], q)

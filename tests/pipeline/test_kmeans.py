@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.cluster import KMeans
 
-from ifsce.pipeline.kmeans import kmeans
+from ifsce.pipeline.kmeans import fill_empty, kmeans
 from tests import naive
 
 
@@ -28,3 +29,17 @@ def test_weights_equal_repeated_rows():
 
 def test_equal_points_still_fill_every_cluster():
     assert set(kmeans(np.zeros((5, 2)), np.ones(5), 4, seed=0, restarts=2).labels) == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("k", [2, 5, 8])
+def test_the_inertia_matches_scikit_learns(k):
+    rng = np.random.default_rng(k)
+    points, weights = rng.normal(size=(200, 3)) + 5 * rng.integers(0, 2, (200, 3)), rng.uniform(1, 9, 200)
+    expected = KMeans(k, n_init=4, random_state=0).fit(points, sample_weight=weights).inertia_
+    assert kmeans(points, weights, k, seed=0, restarts=32).inertia <= expected * 1.001
+
+
+def test_an_empty_class_takes_the_worst_fit_that_another_can_spare():
+    labels = np.array([0, 0, 0, 2], np.uint8)
+    fill_empty(labels, np.array([0.9, 0.5, 0.7, 0.1], np.float32), 4)
+    assert labels.tolist() == [0, 1, 3, 2]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifsce.pipeline.linalg import eigen, orthonormalize, product
+from ifsce.pipeline.linalg import eigen, leading, orthonormalize, product
 from ifsce.pipeline.nystrom import landmarks_first
 from ifsce.pipeline.spectral import embed
 from tests import naive
@@ -62,3 +62,30 @@ def test_a_point_unlike_every_landmark_gives_no_nan():
 
 def test_landmarks_reach_outlying_points():
     assert landmarks_first(np.array([[0.0], [1], [2], [50], [51], [100]]), 3).tolist() == [0, 3, 5, 1, 2, 4]
+
+
+@pytest.mark.parametrize(
+    "spectrum",
+    [
+        0.7 ** np.arange(120),
+        np.r_[1, 1, 1, 0.5 * 0.9 ** np.arange(117)],
+        np.r_[1, 0.5, 0.2, np.zeros(117)],
+        np.r_[0.9, 0.5, 0.3, 0.1, -np.linspace(0.1, 1, 116)],
+        np.r_[1 - 1e-5 * np.arange(60), np.linspace(0.99, 0, 60)],
+    ],
+    ids=["falling", "repeated", "singular", "indefinite", "crowded"],
+)
+def test_the_leading_vectors_of_a_large_matrix(spectrum):
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(120, 120)))[0]
+    values, vectors = leading(basis * spectrum @ basis.T, 3)
+    np.testing.assert_allclose(values, spectrum[:3], atol=1e-9)
+    np.testing.assert_allclose(vectors.T @ vectors, basis[:, :3] @ basis[:, :3].T, atol=1e-6)
+
+
+@pytest.mark.parametrize("landmarks", [12, 30])
+def test_weak_vectors_can_be_dropped(landmarks):
+    features = np.random.default_rng(0).normal(size=(30, 4)) * [0, 0.2, 0.15, 0.01] + [1, 0, 0, 0]
+    block = (features[:landmarks] @ features.T).astype(np.float32)
+    rows = embed(block[:, :landmarks], block[:, landmarks:], np.arange(30), np.ones(30), 5, weakest=0.05)
+    expected = naive.embedding(features @ features.T, 3)
+    np.testing.assert_allclose(rows @ rows.T, expected @ expected.T, atol=1e-3)

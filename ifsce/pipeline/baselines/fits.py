@@ -1,0 +1,59 @@
+"""The stages that fit several sets of fuzzy classes to the points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ifsce.errors import ImageError
+from ifsce.pipeline.arrays import Singles2, Singles3, Unsigned
+from ifsce.pipeline.baselines.pixels import RESTARTS, TOLERANCE
+from ifsce.pipeline.baselines.points import Points
+from ifsce.pipeline.cmeans import cmeans, fuzzy_memberships, packed
+from ifsce.pipeline.fuzzy import MAX_ITERATIONS, interval_fcm
+from ifsce.pipeline.kmeans import kmeans
+from ifsce.pipeline.validity import best_fits, validity
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    pairs: NDArray[Any]
+    """(fits,): m, or (fits, 2): m1 and m2. The most trusted fit is first."""
+    of_unit: Unsigned
+    """(units,): the point of each unit."""
+    values: Singles3
+    """(fits, k, points): memberships, in 0..1."""
+
+    def of(self, row: int) -> Singles2:
+        """(units, k): the memberships of one fit."""
+        return self.values[row, :, self.of_unit]
+
+
+def plain_fits(points: Points, *, fuzzifiers: Sequence[float], seed: int) -> Fits:
+    """Plain FCM for each m, each from a random start of its own."""
+    values = np.empty((len(fuzzifiers), points.k, len(points.counts)), np.float32)
+    planes, tolerance = packed(points.colors, points.counts), TOLERANCE * points.spread
+    for row, m in enumerate(fuzzifiers if points.k else ()):
+        start = kmeans(points.colors, points.counts, points.k, seed=seed + (row << 32), restarts=1).centers
+        values[row] = fuzzy_memberships(points.colors, cmeans(planes, start, m, tolerance), m)
+    return Fits(np.array(fuzzifiers), points.of_unit, values)
+
+
+def interval_fits(points: Points, *, fuzzifiers: Sequence[float], best_pairs: int, seed: int) -> Fits:
+    """Interval type-2 FCM for each pair m1 < m2. Of those that settle, keep the best by each index."""
+    pairs = np.array(list(combinations(fuzzifiers, 2)))
+    if points.k == 0:
+        return Fits(pairs[:1], points.of_unit, np.empty((1, 0, 0), np.float32))
+    start = kmeans(points.colors, points.counts, points.k, seed=seed, restarts=RESTARTS).centers
+    fits = interval_fcm(points.colors, points.counts, start, pairs)
+    settled = np.flatnonzero(fits.iterations < MAX_ITERATIONS)
+    if not len(settled):
+        raise ImageError(
+            "Interval type-2 FCM settles for no pair of these fuzzifiers; give more, or closer ones."
+        )
+    indices = validity(points.colors, points.counts, fits.centers[settled], fits.memberships[settled])
+    chosen = settled[best_fits(*indices, best_pairs)]
+    return Fits(pairs[chosen], points.of_unit, fits.memberships[chosen])
