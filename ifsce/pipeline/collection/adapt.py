@@ -1,0 +1,166 @@
+"""Finding a collection's classes in one image, under that image's light."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ifsce.pipeline.arrays import Doubles1, Doubles2, Doubles3, Ints1, Out
+from ifsce.pipeline.collection.model import NOTICEABLE, Model
+from ifsce.pipeline.kernels import helper, kernel
+
+_ROUNDS = 30
+_STARTS = 4  # the classes that are tried as the image's commonest colour
+_EVIDENCE = 0.005  # the share of an image at which a class has half its full say
+_LIGHT_LIMIT = 4.0  # standard deviations
+_REACH = 3.0  # of a class, in units of its usual distance from where the light puts it
+_LEAST_GAP = 0.5  # of the gap that the model expects; two classes that come closer are one class, split
+
+
+class Adapted(NamedTuple):
+    labels: Ints1
+    """(n,): the class of each point, from 0."""
+    centers: Doubles2
+    """(k, 3): where the classes are in this image."""
+    expected: Doubles2
+    """(k, 3): where the light alone puts them."""
+    light: Doubles1
+    """(3,): in standard deviations."""
+    shares: Doubles1
+    """(k,): of the image, within each class's reach."""
+    explained: Doubles1
+    """(n,): 1 within the reach of its class, or else 0."""
+
+
+def adapt(points: Doubles2, weights: Doubles1, model: Model) -> Adapted:
+    """`points` is (n, 3) in the model's space, and `weights` is (n,) and sums to 1."""
+    return Adapted(*_adapt(points, weights, *_arrays(model)))
+
+
+@lru_cache(maxsize=4)
+def _arrays(model: Model) -> tuple[Doubles2, Doubles3, Doubles1, float]:
+    usual = np.square(model.spreads) + 3 * model.drift**2 + NOTICEABLE[model.space] ** 2
+    return np.array(model.centers), model.responses(), usual, model.drift**2
+
+
+@helper
+def _gap(a: Doubles2, i: int, b: Doubles2, j: int) -> float:
+    return float((a[i, 0] - b[j, 0]) ** 2 + (a[i, 1] - b[j, 1]) ** 2 + (a[i, 2] - b[j, 2]) ** 2)
+
+
+@helper
+def _illuminate(
+    means: Doubles2,
+    says: Doubles1,
+    prior: Doubles2,
+    responses: Doubles3,
+    light: Out[Doubles1],
+    expected: Out[Doubles2],
+) -> None:
+    """The likeliest light, given the classes' `means` and their precisions `says`, and where it puts them."""
+    system = np.zeros((3, 4))
+    for row in range(3):
+        system[row, row] = 1.0
+        for j in range(len(prior)):
+            for axis in range(3):
+                weighted = says[j] * responses[j, axis, row]
+                system[row, 3] += weighted * (means[j, axis] - prior[j, axis])
+                for column in range(3):
+                    system[row, column] += weighted * responses[j, axis, column]
+    for pivot in range(3):  # it is positive definite, so no row is swapped
+        for row in range(3):
+            factor = system[row, pivot] / system[pivot, pivot] * (row != pivot)
+            for column in range(4):
+                system[row, column] -= factor * system[pivot, column]
+    for row in range(3):
+        light[row] = system[row, 3] / system[row, row]
+    excess = max(1.0, (light[0] ** 2 + light[1] ** 2 + light[2] ** 2) ** 0.5 / _LIGHT_LIMIT)
+    for row in range(3):
+        light[row] /= excess
+    for j in range(len(prior)):
+        for axis in range(3):
+            expected[j, axis] = prior[j, axis]
+            for row in range(3):
+                expected[j, axis] += responses[j, axis, row] * light[row]
+
+
+@kernel
+def _adapt(
+    points: Doubles2, weights: Doubles1, prior: Doubles2, responses: Doubles3, usual: Doubles1, drift: float
+) -> tuple[Ints1, Doubles2, Doubles2, Doubles1, Doubles1, Doubles1]:
+    """k-means with a prior, from the usual light and from lights that make a class the commonest colour.
+
+    `usual` (k,) is the mean squared distance of a class's pixels from where the light puts it.
+    """
+    n, k = len(points), len(prior)
+    commonest, densest = 0, 0.0
+    for point in range(0, n, 1 + n // 256):
+        density = 0.0
+        for other in range(n):
+            density += weights[other] * max(0.0, 1 - _gap(points, point, points, other) / (9 * drift))
+        if density > densest:
+            commonest, densest = point, density
+
+    scale, tried, lowest = 0.0, np.zeros(k, np.bool_), np.inf
+    for j in range(k):
+        scale += usual[j] / k
+    best = np.zeros(n, np.int64), np.zeros((k, 3)), np.zeros((k, 3)), np.zeros(3), np.zeros(k), np.zeros(n)
+    for start in range(1 + min(k, _STARTS)):
+        labels, centers, expected = np.zeros(n, np.int64), np.zeros((k, 3)), np.zeros((k, 3))
+        light, shares, explained = np.zeros(3), np.zeros(k), np.zeros(n)
+        means, says, present = np.zeros((k, 3)), np.zeros(k), np.ones(k, np.bool_)
+        if start:
+            anchor, nearest = 0, np.inf
+            for j in range(k):
+                if not tried[j] and _gap(points, commonest, prior, j) < nearest:
+                    anchor, nearest = j, _gap(points, commonest, prior, j)
+            tried[anchor], says[anchor] = True, 1 / drift
+            for axis in range(3):
+                means[anchor, axis] = points[commonest, axis]
+
+        cost = 0.0
+        for turn in range(_ROUNDS * k):
+            _illuminate(means, says, prior, responses, light, expected)
+            for j in range(k):
+                for axis in range(3):
+                    pull = says[j] * drift * (means[j, axis] - expected[j, axis])
+                    centers[j, axis], means[j, axis] = expected[j, axis] + pull, 0.0
+                shares[j] = 0.0
+
+            moved, cost = turn == 0, (light[0] ** 2 + light[1] ** 2 + light[2] ** 2) / 12
+            for point in range(n):
+                label, nearest = 0, np.inf
+                for j in range(k):
+                    gap = _gap(points, point, centers, j)
+                    if present[j] and gap < nearest:
+                        label, nearest = j, gap
+                moved |= labels[point] != label
+                labels[point] = label
+                off, reach = _gap(points, point, expected, label), _REACH**2 * usual[label]
+                explained[point] = off < reach
+                cost += weights[point] * min(off, _REACH**2 * scale) / scale
+                shares[label] += weights[point] * explained[point]
+                for axis in range(3):
+                    means[label, axis] += weights[point] * explained[point] * points[point, axis]
+            for j in range(k):
+                says[j] = shares[j] / (shares[j] + _EVIDENCE) / drift
+                for axis in range(3):
+                    means[j, axis] /= max(shares[j], 1e-300)
+            if moved:
+                continue
+
+            # An absent class settles in a part of its neighbour, too near to it.
+            absent, tightest = -1, _LEAST_GAP**2
+            for j in range(k):
+                for i in range(k):
+                    if i != j and shares[i] > 0 and shares[j] > 0:
+                        ratio = _gap(means, i, means, j) / _gap(expected, i, expected, j)
+                        strays = _gap(means, j, prior, j) >= _gap(means, i, prior, i)
+                        if ratio < tightest and strays:
+                            absent, tightest = j, ratio
+            if absent < 0:
+                break
+            present[absent], says[absent] = False, 0.0
+        if cost < lowest:
+            lowest, best = cost, (labels, centers, expected, light, shares, explained)
+    return best

@@ -1,0 +1,58 @@
+"""What a fit needs to know of a collection. Censuses add, in any order, to the same result."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ifsce.pipeline.arrays import Doubles1, Doubles2
+from ifsce.pipeline.histogram import Histogram
+
+SAMPLE = 256
+"""The most images from which the fit learns how classes move."""
+
+_STEP = 8  # of the merged histogram's grid
+_SIDE = 256 // _STEP
+_WHOLE = 2**24  # each image adds this much, whatever its size; whole numbers add up exactly
+
+
+class Specimen(NamedTuple):
+    colors: Doubles2
+    """(n, 3): RGB."""
+    weights: Doubles1
+    """(n,), summing to 1."""
+    k: int = 1
+    """The number of classes that it has by itself."""
+
+
+@dataclass
+class Census:
+    cells: Counter[int] = field(default_factory=Counter)
+    specimens: dict[str, Specimen] = field(default_factory=dict)  # by the image's id
+    images: int = 0
+
+    def count(self, histogram: Histogram) -> None:
+        if histogram.counts.size:
+            cells = np.ravel_multi_index(tuple(histogram.colors.T.astype(int) // _STEP), (_SIDE,) * 3)
+            shares = -(-histogram.counts * _WHOLE // histogram.counts.sum())
+            for cell, share in zip(cells.tolist(), shares.tolist(), strict=True):
+                self.cells[cell] += share
+            self.images += 1
+
+    def sample(self, image: str, histogram: Histogram, k: int) -> None:
+        if histogram.counts.size:
+            weights = histogram.counts / histogram.counts.sum()
+            self.specimens[image] = Specimen(histogram.colors.astype(float), weights, k)
+
+    def __iadd__(self, other: Self) -> Self:
+        self.cells.update(other.cells)
+        self.specimens |= other.specimens
+        self.images += other.images
+        return self
+
+    def merged(self) -> Specimen:
+        """The whole collection as one histogram."""
+        cells, shares = np.array(sorted(self.cells.items())).T
+        corners = np.stack(np.unravel_index(cells, (_SIDE,) * 3), axis=1) * _STEP
+        return Specimen(corners + (_STEP - 1) / 2, shares / shares.sum())
