@@ -40,7 +40,9 @@ def made_up(count, root, k=4):
         outcome.pixels, outcome.bounds = pixels[number], bounds[number]
         outcome.colors = [f"#{color:06x}" for color in colors[number]]
         outcome.scores = dict(zip(("accuracy", "miou", "pri", "voi", "covering"), figures[2:], strict=True))
-        item = Item(f"plot {number // 1000:03}/IMG_{number % 1000:03}.jpg", id=f"{number:032x}", outcome=outcome)
+        item = Item(
+            f"plot {number // 1000:03}/IMG_{number % 1000:03}.jpg", id=f"{number:032x}", outcome=outcome
+        )
         if number % 100 == 99:
             item.fail("The JPEG file is cut short.")
         items.append(item)

@@ -75,8 +75,9 @@ class Bucket(Folder):
         key = self._key(path)
         try:
             return self._s3.request(key, lambda client: send(client, key))
-        except PermissionError:
-            self.is_folder("")  # this raises if we are refused more than one object
+        except OSError as error:
+            if error.errno in (errno.EACCES, errno.EINVAL):
+                self.is_folder("")  # this raises if we are refused more than one object
             raise
 
     def read(self, path: str) -> bytes:
@@ -98,14 +99,14 @@ class Bucket(Folder):
             raise OSError(errno.ESTALE, "The file changed while it was read", self.locate(path)) from None
 
     def entry(self, path: str) -> Entry | None:
-        if not self._is_key(path):
-            return None
         try:
             found = self._fetch(path, S3Store.head)
-        except FileNotFoundError:
-            return None
         except PermissionError as error:
             return Entry(path, problem=f"The file cannot be read: {error.strerror}.")
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.EINVAL, errno.ENAMETOOLONG):
+                return None
+            raise
         return Entry(path, found["size"], _stamp(found["size"], found["e_tag"]))
 
     def entries(self, paths: Sequence[str]) -> list[Entry | None]:

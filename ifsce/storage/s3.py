@@ -35,12 +35,15 @@ _LONG_UPLOAD_BYTES = 2**18
 
 # 409 is S3's answer to conditional writes that cross; obstore reports it as "already exists".
 _PASSING_STATUSES = {0, 408, 409, 429, *range(500, 600)} - {501, 507}
+_UNSAID = "the server gives no reason"  # an answer to HEAD has no body
 _PASSING_CODES = {"RequestTimeout", "IncompleteBody", "BadDigest"}
-# The faults of one key. An answer to HEAD has no code.
+# The faults of one key.
 _OWN_FAULTS = {
+    (400, _UNSAID): errno.EINVAL,
+    (403, _UNSAID): errno.EACCES,
+    (404, _UNSAID): errno.ENOENT,
     (404, ""): errno.ENOENT,
     (404, "NoSuchKey"): errno.ENOENT,
-    (403, ""): errno.EACCES,
     (403, "AccessDenied"): errno.EACCES,
     (403, "InvalidObjectState"): errno.EACCES,  # it is archived
     (400, "KeyTooLongError"): errno.ENAMETOOLONG,
@@ -76,6 +79,8 @@ def _refusal(error: Exception) -> _Refusal:
     if code := re.search(r"DeleteObjects request failed .*\(code: (\w+)\)", text):
         return _Refusal(503 if code[1] in ("InternalError", "SlowDown") else 403, code[1])
     status, code = re.search(r"non-2xx status code: (\d{3})", text), re.search(r"<Code>([\w.]+)</Code>", text)
+    if status and status[1] in ("400", "403", "404") and "Error performing HEAD" in text:
+        return _Refusal(int(status[1]), _UNSAID)
     return _Refusal(int(status[1]) if status else 0, code[1] if code else "")
 
 
@@ -174,9 +179,12 @@ class Connection:
                 backoff.pause(str(refusal))
             elif refusal.status in (304, 412):
                 raise OSError(errno.EEXIST, os.strerror(errno.EEXIST), location)
+            elif refusal.status in (301, 307, 400) and self._has_moved(boto):
+                continue
             elif number := errno.ENOSPC if refusal.status == 507 else _OWN_FAULTS.get(refusal):
-                raise OSError(number, f"{os.strerror(number)} ({refusal})", location)
-            elif refusal.status not in (301, 307, 400) or not self._has_moved(boto):
+                note = ", with no credentials" if number == errno.EACCES and not self._credentials else ""
+                raise OSError(number, f"{os.strerror(number)}: {refusal}{note}", location)
+            else:
                 raise self.refused(str(refusal))
 
     def _has_moved(self, boto: Any) -> bool:

@@ -28,6 +28,7 @@ _MASKS_PER_JOB = 32
 _OUR_RECORD = re.compile(r"runs/(catalog(/[0-9a-f]{32})?|progress|documents|report)\.json")
 _CATALOG, _LEDGER = f"{NAME}/runs/catalog.json", f"{NAME}/runs/documents.json"
 _PALETTE = "palette.json"
+_PICTURES = re.compile(r"report/pictures/([0-9a-f]{32})\.js")  # named by their hash
 
 
 class Damage(NamedTuple):
@@ -107,13 +108,16 @@ class _Inspection:
         catalog = Catalog.load(self._store)
         inventory = Inventory(self._store)
         items = [item for item in catalog.items if item.id and self._wants(masks.mask_path(item.path))]
+        jobs: list[Callable[[], Verdict]]
         jobs = [partial(self._check_commit, lot) for lot in inventory.lots if lot.marker]
         for start in range(0, len(items), _MASKS_PER_JOB):
             jobs.append(partial(self._check_masks, items[start : start + _MASKS_PER_JOB]))
         if not catalog.shelves:
-            jobs.append(partial(self._check_unlisted_masks))
+            jobs.append(self._check_unlisted_masks)
         jobs += [partial(self._check_record, entry.path) for entry in inventory.records]
-        jobs += [partial(self._check_document, *record) for record in self._ledger.items()]
+        pictures = (_PICTURES.fullmatch(entry.path) for entry in self._out.walk("report"))
+        documents = self._ledger | {name[0]: [name[1]] for name in pictures if name}
+        jobs += [partial(self._check_document, *each) for each in documents.items() if self._wants(each[0])]
         with ThreadPoolExecutor(_THREADS) as threads:
             for done, verdict in enumerate(threads.map(lambda job: job(), jobs), 1):
                 self._verdict.add(verdict)
@@ -209,7 +213,10 @@ class _Inspection:
                 with suppress(ValueError):
                     json.loads(document)
                     return verdict
-            verdict.damage.append(Damage(path, "is damaged, or was edited", path))
+            # A run compares the tables' content, but trusts the stamps of the report's files.
+            remove = partial(outputs.remove_documents, self._out, [path])
+            remedy = remove if path.startswith("report/") else None
+            verdict.damage.append(Damage(path, "is damaged, or was edited", path, remedy))
         return verdict
 
     def _gaps(self, catalog: Catalog) -> Iterator[Damage]:

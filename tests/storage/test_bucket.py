@@ -136,6 +136,13 @@ def test_a_lasting_refusal_is_an_outage_that_quotes_no_credential(s3, lab, fault
     error.match(message)
 
 
+def test_a_name_that_the_server_cannot_hold_is_no_file(s3, lab):
+    s3.fault = lambda request: Fault(400, "XMinioInvalidObjectName") if "long" in request.path else None
+    assert lab.entry("long") is None
+    with pytest.raises(OSError, match="Invalid argument"):
+        lab.read("long")
+
+
 def test_one_denied_object_is_no_outage(s3, lab):
     s3.fault = in_turn(Fault(403, "InvalidObjectState"))
     with pytest.raises(PermissionError, match="InvalidObjectState"):

@@ -74,7 +74,7 @@ def harm(out, pattern, how):
 def test_a_sound_run_is_read_whole_and_not_touched(out, capsys):
     before = contents(out)
     verdict = verify(out, pytest.fail, lambda share: None)
-    hashed = contents(out, "store.zarr/*.json", "*/c.0", "masks/*", "*.csv", "run.json", "report/index.html")
+    hashed = contents(out, "store.zarr/*.json", "*/c.0", "masks/*", "*.csv", "run.json", "report/*")
     assert (verdict.files, verdict.size) == (len(hashed), sum(map(len, hashed.values())))
     status, said = call("verify", out, capsys)
     assert (status, "all is sound" in said) == (0, True)
@@ -144,6 +144,15 @@ def test_a_damaged_mask_is_kept_and_is_found_without_a_catalog(photos, sound, ou
     run(photos, out)
     assert published(out) == published(sound)
     assert list(contents(out, "replaced/*").values()) == [damaged]
+
+
+@pytest.mark.parametrize("target", ["report/index.html", "report/pictures/*"])
+def test_a_damaged_report_is_made_again(photos, out, capsys, target):
+    path = harm(out, target, "flip")
+    assert f"{path} is damaged" in call("verify", out, capsys)[1]
+    run(photos, out)
+    assert len(contents(out, "report/*")) == 3
+    assert call("verify", out, capsys)[0] == 0
 
 
 def test_any_sealed_record_is_checked(out, capsys):
