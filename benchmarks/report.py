@@ -25,7 +25,7 @@ from ifsce.storage.sealed import unseal
 from ifsce.storage.store import Store
 from tests.browser import chromium, made_up
 
-# In the page: act, and give the milliseconds until the next frame, and until the pictures on screen are drawn.
+# In the page: act, and give the milliseconds until the next frame, and until the visible pictures are drawn.
 TIMED = """async (act) => {
   const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   const start = act ? performance.now() : 0;

@@ -73,7 +73,7 @@ def _best(whole: _Image, images: Sequence[_Image], k: int, space: str, seed: int
 
 
 def _starts(whole: _Image, images: Sequence[_Image], k: int, seed: int) -> Iterator[tuple[Doubles2, float]]:
-    """The merged histogram knows every colour, but can mistake two lights for two classes. One image cannot."""
+    """The merged histogram has every colour, but unlike one image it can take two lights for two classes."""
     sources = [(whole, power) for power in _POWERS] + [(image, 0.5) for image in images[:_PROTOTYPES]]
     if len(whole.weights) < k:  # the classes are closer than its grid
         sources.append((max(images, key=lambda image: len(image.weights)), 1.0))
