@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ def shelf(stage: Stage) -> str:
 
 def shelves(method: Method) -> dict[str, str]:
     """The shelf of each stage that is stored, by name."""
-    return {name: shelf(stage) for name, stage in method.stages.items() if stage.parents}
+    return {name: shelf(stage) for name, stage in method.stages.items() if stage.is_stored}
 
 
 class CommitDamagedError(StoreError):
@@ -106,10 +106,14 @@ class Lineage:
     def secure(self, stage: Stage) -> _Slot:
         """Find a stage's record, or compute it, and the same for all that come before it."""
         if stage.name not in self._slots:
-            parents = [self.secure(parent).row.digest for parent in stage.parents if parent.parents]
-            basis = digest(*(part.encode() for part in (self._image, *parents)))
+            basis = digest(*(part.encode() for part in (self._image, *self._inherited(stage))))
             self._slots[stage.name] = self._checkpoints.find(stage, basis) or self._compute(stage, basis)
         return self._slots[stage.name]
+
+    def _inherited(self, stage: Stage) -> Iterator[str]:
+        """The digests of the nearest stored records before a stage."""
+        for parent in stage.parents:
+            yield from [self.secure(parent).row.digest] if parent.is_stored else self._inherited(parent)
 
     def _compute(self, stage: Stage, basis: str) -> _Slot:
         if self._picture is None:
@@ -123,6 +127,8 @@ class Lineage:
         if stage.name not in self._records:
             if not stage.parents and self._picture:
                 self._records[stage.name] = self._picture()
+            elif stage.cheap:
+                self._records[stage.name] = stage.compute(*map(self.record, stage.parents), **stage.options)
             else:
                 slot = self.secure(stage)
                 if stage.name not in self._records:

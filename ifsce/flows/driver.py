@@ -1,43 +1,50 @@
 """The steps of a run, written once. Prefect records them as tasks, or they are simply called."""
 
+import heapq
 import json
 import platform
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import ifsce
 from ifsce.flows import plan
-from ifsce.flows.batch import Batch, Done
+from ifsce.flows.batch import UNEXPLAINED, Batch, Done
+from ifsce.flows.census import Counted, Counting
 from ifsce.flows.checkpoints import shelves
 from ifsce.flows.inputs import Inputs
+from ifsce.flows.palettes import PaletteFile, fit_settings, given_palette
 from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
 from ifsce.flows.reach import check_reach
 from ifsce.flows.reporting import report_run
 from ifsce.flows.scoring import overall
 from ifsce.flows.sweep import sweep
+from ifsce.flows.visit import Visit
 from ifsce.pipeline import metrics
+from ifsce.pipeline.collection.census import SAMPLE, Census
+from ifsce.pipeline.collection.fit import fit, palette_of
+from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
-from ifsce.storage import outputs
+from ifsce.storage import outputs, tables
 from ifsce.storage.catalog import Catalog, Item, Outcome
 from ifsce.storage.heartbeat import Claim, Heartbeat, exclusive
 from ifsce.storage.locations import Location, open_folder
 from ifsce.storage.masks import mask_path
 from ifsce.storage.store import Store
-from ifsce.storage.tables import tables
 
 if TYPE_CHECKING:
     from distributed import Client
 
+R = TypeVar("R")
 Step = Callable[[], None]
 
 _LIBRARIES = ("numpy", "numba", "pymetis", "pillow", "imagecodecs", "zarr", "distributed", "prefect")
@@ -62,7 +69,8 @@ class Driver:
         self.progress = Progress(settings.quiet)
         self.heartbeat = Heartbeat(datetime.now(UTC).isoformat(timespec="seconds"))
         self.summary: dict[str, Any] = {}
-        self._shelves = shelves(method_for(settings))
+        self._palette = given_palette(settings)
+        method_for(settings)  # which refuses the settings that it cannot honour
         self._resources = ExitStack()
         self._pool = Pool(settings, client, self._resources)
         self._computed: Counter[str] = Counter()
@@ -80,7 +88,8 @@ class Driver:
             self._pool.admit(partial(check_reach, self._claim, self._inputs.examples()))
             last = Heartbeat.load(self.store)
             self._follows_a_stop = last is not None and last.step != "finished"
-            for step in (self.discover, self.plan, self.segment, self.publish, self.report):
+            shared = [self.classes] if self.settings.classes == "collection" else []
+            for step in (self.discover, *shared, self.plan, self.segment, self.publish, self.report):
                 self._beat(step.__name__)
                 start = time.monotonic()
                 as_task(step)()
@@ -120,6 +129,36 @@ class Driver:
                 self._items.update((item.path, item) for item in surveyed)
                 advance(len(surveyed))
 
+    def classes(self) -> None:
+        """Settle the collection's classes: the given ones, the earlier run's, or a new fit."""
+        file = PaletteFile(self.out, self._old, self.settings, self.progress.say)
+        if palette := self._palette or file.standing() or self._fit():
+            self._palette = file.adopt(palette)
+
+    def _fit(self) -> Palette | None:
+        """None if no image has a pixel to fit."""
+        settings, items = self.settings, [item for item in self._items.values() if not item.outcome]
+        self._index = plan.StoreIndex(self.store, [self._shelves["histogram"]])
+        specimens = frozenset(heapq.nsmallest(SAMPLE, {item.id for item in items}))
+        work = Work[Item, Counted](
+            "census",
+            lambda some: Counting(self._visit(some), specimens.intersection(item.id for item in some)),
+            lambda item: Counted(Census(), 1, 0),
+        )
+        census = Census()
+        with self.progress.bar("Counting colours", len(items)) as advance:
+            for counted in self._fan_out(work, items):
+                census += counted.census
+                self._computed["histogram"] += counted.computed
+                advance(counted.images)
+        if not census.images:
+            return None
+        self.progress.say(f"Fitting classes to {census.images:,} of {len(self._items):,} images.")
+        found = fit(
+            census, k=settings.k, max_k=settings.max_k, space=settings.space or "lab", seed=settings.seed
+        )
+        return palette_of(found, fit_settings(settings))
+
     def plan(self) -> None:
         """Find what is done already, and clear away what no longer holds."""
         self._index = plan.StoreIndex(self.store, self._shelves.values())
@@ -133,27 +172,31 @@ class Driver:
 
     def segment(self) -> None:
         """Fan the batches out. Each worker commits its own checkpoints and paints its own masks."""
-        if not self._todo:
-            return
-        if not self._pool.is_remote:
-            ensure_compiled()  # once, here, and not in every worker
-        # An image that crashes must not take this process with it, if there are others or if it did before.
-        slight = len(self._items) == 1 and not (self._follows_a_stop or self._had_failures)
-        source, judge, index = self._inputs.source, self._inputs.judge, self._index
         work = Work[Item, Done](
             "segment",
-            lambda items: Batch(
-                source, judge, self.out, self._claim, self.settings, index.batches(items), items
-            ),
+            lambda items: Batch(self._visit(items), self._inputs.judge, self._claim),
             lambda item: Done([_crashed(item)], Counter()),
         )
-        pieces = list(plan.batches(self._todo, index, self.settings.batch_size, self._pool.size))
         with self.progress.bar("Segmenting", len(self._items), len(self._items) - len(self._todo)) as advance:
-            for done in self._pool.map(work, pieces, slight=slight):
+            for done in self._fan_out(work, self._todo):
                 self._items.update((item.path, item) for item in done.items)
                 self._computed += done.computed
                 self._count(done.items)
                 advance(len(done.items))
+
+    def _visit(self, items: list[Item]) -> Visit:
+        committed = self._index.batches(items)
+        return Visit(self._inputs.source, self.out, self.settings, self._palette, committed, items)
+
+    def _fan_out(self, work: Work[Item, R], items: list[Item]) -> Iterator[R]:
+        if not items:
+            return iter(())
+        if not self._pool.is_remote:
+            ensure_compiled(method_for(self.settings, self._palette))  # once, here, and not in every worker
+        # An image that crashes must not take this process with it, if there are others or if it did before.
+        slight = len(self._items) == 1 and not (self._follows_a_stop or self._had_failures)
+        pieces = list(plan.batches(items, self._index, self.settings.batch_size, self._pool.size))
+        return self._pool.map(work, pieces, slight=slight)
 
     def publish(self) -> None:
         """Write the catalog, the tables and, last, `run.json`."""
@@ -162,7 +205,7 @@ class Driver:
             failed = [mask_path(path) for path in self.heartbeat.failures if self._items[path].id]
             outputs.remove_masks(self.out, [entry.path for entry in self.out.entries(failed) if entry])
             catalog.save(self.store)
-        documents = tables(catalog.items, metrics.NAMES if self._inputs.judge else ())
+        documents = tables.files(catalog, metrics.NAMES if self._inputs.judge else ())
         self.summary = self._summarise()
         documents[outputs.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
         outputs.write_documents(self.out, documents)
@@ -173,7 +216,14 @@ class Driver:
 
     def catalog(self) -> Catalog:
         items = list(self._items.values())
-        return Catalog(self.settings.as_dict(), self._inputs.source.root.location, self._shelves, items)
+        catalog = Catalog(self.settings.as_dict(), self._inputs.source.root.location, self._shelves, items)
+        if self._palette:
+            catalog.palette, catalog.names = self._palette.content(), self._palette.names
+        return catalog
+
+    @property
+    def _shelves(self) -> dict[str, str]:
+        return shelves(method_for(self.settings, self._palette))
 
     def _count(self, items: Iterable[Item]) -> None:
         for item in items:
@@ -202,10 +252,13 @@ class Driver:
             "images": images,
             "passed_over": self._inputs.passed_over,
             "stages": {
-                name: {"computed": self._computed[name], "reused": results - self._computed[name]}
+                name: {"computed": self._computed[name], "reused": max(0, results - self._computed[name])}
                 for name in self._shelves
             },
         }
+        if self._palette:
+            shares = (item.outcome.unexplained or 0 for item in self._items.values() if item.outcome)
+            summary |= {"classes": self._palette.names, "unexplained": sum(s > UNEXPLAINED for s in shares)}
         if self._inputs.judge:
             summary["scores"] = overall(item.outcome.scores for item in self._items.values() if item.outcome)
         return summary

@@ -29,7 +29,7 @@ def run(
     if tracking.api_is_configured():
         _record(driver)
     elif driver.settings.track:
-        driver.progress.say("Starting a Prefect server; afterwards, `prefect server start` shows this run.")
+        driver.progress.say("Starting a Prefect server.")
         with tracking.embedded_server():
             _record(driver)
     else:

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.flows import plan
-from ifsce.flows.checkpoints import shelves
 from ifsce.flows.drawing import Drawing, Drawn
 from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
+from ifsce.flows.stored import recipe_of
 from ifsce.flows.survey import Source
-from ifsce.pipeline.methods import method_for
+from ifsce.flows.visit import Visit
 from ifsce.report import page
 from ifsce.report.album import Album
 from ifsce.settings import RunSettings
@@ -74,8 +74,7 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
         catalog, summary = Catalog.load(store), out.read_if_present(outputs.SUMMARY)
         if not (summary and catalog.items and all(item.outcome for item in catalog.items)):
             raise UsageError(f"The run in {out.location} has not finished; repeat it to resume.")
-        if shelves(method_for(RunSettings.of(catalog.settings))) != catalog.shelves:
-            raise StoreError(f"Another release of ifsce made {out.location}; repeat the run to update it.")
+        recipe_of(out, catalog)
         report = _Report(out, catalog, _parsed(out, summary), Pool(local, None, resources))
         with report.rewritten():
             items = report.missing(limit)
@@ -101,7 +100,7 @@ def _parsed(out: Folder, summary: bytes) -> dict[str, Any]:
 class _Report:
     def __init__(self, out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: Pool) -> None:
         self._out, self._catalog, self._summary, self._pool = out, catalog, summary, pool
-        self.album = Album.open(out, [catalog.shelves, _grouping(catalog)])
+        self.album = Album.open(out, [catalog.shelves, catalog.grouping])
         self.faults: dict[str, str] = {}
 
     def is_current(self) -> bool:
@@ -167,13 +166,20 @@ class _Report:
         """Add these images' pictures to the album, and yield the size of each job that ends."""
         if not items:
             return
-        index, settings = self._index, RunSettings.of(self._catalog.settings)
+        index, (settings, palette) = self._index, recipe_of(self._out, self._catalog)
         masks = open_folder(settings.mask) if settings.mask else None
         source = Source(open_folder(self._catalog.root), masks, settings.max_pixels)
         work = Work[Item, Drawn](
             "report",
             lambda some: Drawing(
-                source, self._out, settings, index.batches(some), [replace(i, outcome=None) for i in some]
+                Visit(
+                    source,
+                    self._out,
+                    settings,
+                    palette,
+                    index.batches(some),
+                    [replace(i, outcome=None) for i in some],
+                )
             ),
             lambda item: Drawn(None, {item.path: "Its pictures crash their worker."}),
         )
@@ -199,14 +205,3 @@ def _trust(item: Item) -> float:
 
 def _cost(item: Item) -> int:
     return item.pixels + _OVERHEAD_PIXELS
-
-
-def _grouping(catalog: Catalog) -> dict[str, Any] | None:
-    """The palette as far as it decides labels: which names are equal matters, but no name or colour does."""
-    if not catalog.palette:
-        return None
-    names = [entry["name"] for entry in catalog.palette["classes"]]
-    entries = [
-        entry | {"name": names.index(entry["name"]), "color": ""} for entry in catalog.palette["classes"]
-    ]
-    return catalog.palette | {"classes": entries}

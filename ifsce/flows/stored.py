@@ -3,19 +3,33 @@
 import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.flows.checkpoints import Checkpoints, Lineage, shelves
+from ifsce.pipeline import metrics
+from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.result import Result
 from ifsce.pipeline.stages import Method
 from ifsce.settings import RunSettings
+from ifsce.storage import tables
 from ifsce.storage.catalog import Catalog, Item
 from ifsce.storage.folders import Folder
 from ifsce.storage.locations import Location, open_folder
 from ifsce.storage.outputs import SUMMARY
 from ifsce.storage.store import Store
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def recipe_of(out: Folder, catalog: Catalog) -> tuple[RunSettings, Palette | None]:
+    """What a stored run was computed with, provided that this release would compute the same."""
+    recipe = RunSettings.of(catalog.settings), Palette.of(catalog.palette) if catalog.palette else None
+    if shelves(method_for(*recipe)) != catalog.shelves:
+        raise StoreError(f"Another release of ifsce made {out.location}; repeat the run to update it.")
+    return recipe
 
 
 class Run(Mapping[str, Result]):
@@ -48,12 +62,25 @@ class Run(Mapping[str, Result]):
         items = self._catalog.items
         return {item.path: item.outcome.reason for item in items if item.outcome and not item.has_result}
 
+    @property
+    def names(self) -> list[str]:
+        """With collection classes, their names, from label 1."""
+        return self._catalog.names
+
+    @property
+    def images(self) -> "DataFrame":
+        """`images.csv` as a data frame."""
+        scores = metrics.NAMES if self.settings.truth else ()
+        return tables.frame(tables.images(self._catalog, scores))
+
+    @property
+    def areas(self) -> "DataFrame":
+        """`areas.csv` as a data frame."""
+        return tables.frame(tables.areas(self._catalog))
+
     @cached_property
     def _method(self) -> Method:
-        method = method_for(self.settings)
-        if shelves(method) != self._catalog.shelves:
-            raise StoreError(f"Another release of ifsce made {self.out}; repeat the run to update it.")
-        return method
+        return method_for(*recipe_of(self._out, self._catalog))
 
     @cached_property
     def _checkpoints(self) -> Checkpoints:

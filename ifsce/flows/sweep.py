@@ -19,7 +19,7 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
     """
     present = {entry.path: entry.stamp for entry in out.walk(masks.FOLDER)}
     claimed = {item.path: item for item in old.items if item.id}
-    same_method = old.shelves == new.shelves
+    same_method = (old.shelves, old.grouping, old.colors) == (new.shelves, new.grouping, new.colors)
     unrecorded = []
     for item in new.items:
         if not item.id or (stamp := present.get(path := masks.mask_path(item.path))) is None:
@@ -39,7 +39,7 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
     ):
         if not is_ours:
             raise outputs.in_the_way(out, path)
-    if not same_method:
+    if not same_method or old.names != new.names:
         outputs.remove_documents(out, outputs.DOCUMENTS)
     out.remove(path for path in present if path.endswith(PARTIAL))
     stale = [path for path in map(masks.mask_path, claimed) if path in present]

@@ -10,7 +10,7 @@ from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kernels import kernel
 
 # Rec. 601.
-_LUMA = (0.299, 0.587, 0.114)
+LUMA = (0.299, 0.587, 0.114)
 
 
 class Units(Protocol):
@@ -92,7 +92,7 @@ def _ranked(means: Doubles2, masses: Doubles1) -> tuple[Ints1, Bytes2, Ints1]:
     lightness, numbers = np.zeros(count), np.zeros(count, np.int64)
     for group in range(count):
         for channel in range(3):
-            lightness[group] += _LUMA[channel] * np.rint(means[group, channel])
+            lightness[group] += LUMA[channel] * np.rint(means[group, channel])
     colors, pixels = np.empty((count, 3), np.uint8), np.empty(count, np.int64)
     for group in range(count):
         if masses[group] > 0:

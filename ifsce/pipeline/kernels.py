@@ -3,9 +3,9 @@
 import hashlib
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, update_wrapper
+from functools import cache, lru_cache, update_wrapper
 from importlib import import_module
 from pathlib import Path
 from threading import RLock
@@ -14,6 +14,8 @@ from typing import Any, TypeVar, cast, get_args, get_type_hints
 import numba
 from llvmlite import binding
 from numba.core import event
+
+from ifsce.pipeline.stages import Method
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _numba: Any = numba
@@ -40,23 +42,26 @@ def helper(function: _Function) -> _Function:
     return cast(_Function, _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-@cache
-def ensure_compiled() -> None:
-    """Fill the cache with every kernel of the pipeline, unless a process has done so before.
+@lru_cache(maxsize=64)
+def ensure_compiled(method: Method | None = None) -> None:
+    """Fill the cache with the kernels of a method, or of all methods, unless a process has done so before.
 
     The receipt is written last, so after an interruption the next call compiles the kernels that remain.
     """
     if _numba.config.DISABLE_JIT:
         return
+    roots = [stage.compute.__module__ for stage in method.stages.values()] if method else _modules()
     with _LOCK:
-        modules = [name for name in _modules() if re.search(rb"^@kernel\b", _source(name), re.MULTILINE)]
+        reached = _reached(name for name in (*roots, f"{_PACKAGE}.result") if name in _modules())
+        modules = [name for name in reached if b"\n@kernel" in _source(name)]
         receipt = _receipt(modules)
         if receipt and receipt.exists():
             return
         for name in modules:
             import_module(name)
         for each in _KERNELS:
-            each.load()
+            if each.__module__ in modules:
+                each.load()
         if receipt:
             with suppress(OSError):
                 receipt.touch()
@@ -130,15 +135,19 @@ def _imports(module: str) -> set[str]:
     found = set()
     for origin, names in re.findall(r"^from (\S+) import (\([^)]*|.*)", _source(module).decode(), re.M):
         found |= {origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))}
-    return found & _modules().keys()
+    return found & _modules().keys() - {Method.__module__}  # no kernel uses that one
 
 
-def _digest(modules: list[str]) -> str:
-    """A hash of these modules and of all that they import from the pipeline."""
+def _reached(modules: Iterable[str]) -> list[str]:
+    """These modules, and all that they import from the pipeline."""
     reached = set(modules)
     while more := set().union(*map(_imports, reached)) - reached:
         reached |= more
-    return hashlib.sha256(b"".join(map(_source, sorted(reached)))).hexdigest()[:12]
+    return sorted(reached)
+
+
+def _digest(modules: list[str]) -> str:
+    return hashlib.sha256(b"".join(map(_source, _reached(modules)))).hexdigest()[:12]
 
 
 @cache

@@ -1,38 +1,47 @@
 """Segment one image in memory."""
 
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.result import Result
-from ifsce.pipeline.stages import Method
+from ifsce.pipeline.stages import Method, records_after
 from ifsce.settings import Settings
 
 
 def segment(
-    image: ArrayLike, k: int | str | None = None, *, mask: ArrayLike | None = None, **options: Any
+    image: ArrayLike,
+    k: int | str | None = None,
+    *,
+    mask: ArrayLike | None = None,
+    palette: str | PathLike[str] | None = None,
+    **options: Any,
 ) -> Result:
     """Divide an image into `k` colour classes; by default, into as many as it seems to have.
 
     `image` is (rows, columns) or (rows, columns, channels): grey or RGB, with or without alpha, as bool,
     uint8, uint16 or floats in 0..1. Pixels are left out where alpha is under half or `mask`, (rows, columns),
     is zero. `options` are the command's settings, such as `method`, `space`, `threshold` and `seed`.
+    `palette` is a run's `palette.json`, whose classes are then used.
 
     Raises UsageError for a bad setting, and ImageError for an array that cannot be used.
     """
-    given = options if k is None else {"k": k, **options}
-    return apply(method_for(Settings.of(given)), image, mask)
+    settings = Settings.of(options if k is None else {"k": k, **options})
+    shared = Palette.decode(Path(palette).read_bytes(), str(palette)).checked(settings) if palette else None
+    return apply(method_for(settings, shared), image, mask)
 
 
 def apply(method: Method, image: ArrayLike, mask: ArrayLike | None = None) -> Result:
     """Run every stage of a method in memory."""
-    root, *stages = method.stages.values()
+    root = method.stages["picture"]
     records = {root: root.compute(image, mask, **root.options)}
-    ensure_compiled()
-    for stage in stages:
-        records[stage] = stage.compute(*(records[parent] for parent in stage.parents), **stage.options)
+    ensure_compiled(method)
+    records = records_after(method, records)
     del records[root]
     result = Result(method, records.__getitem__)
     _ = result.labels

@@ -22,6 +22,11 @@ class Stage:
     parents: tuple["Stage", ...]
     options: Mapping[str, Any]
     version: int = 1
+    cheap: bool = False  # it is computed whenever it is needed, and never stored
+
+    @property
+    def is_stored(self) -> bool:
+        return bool(self.parents) and not self.cheap
 
     @cached_property
     def key(self) -> str:
@@ -60,3 +65,12 @@ class Method:
 
         visit(self.final)
         return found
+
+
+def records_after(method: Method, known: Mapping[Stage, Any]) -> dict[Stage, Any]:
+    """Those records, and all that follow from them, computed in memory."""
+    records = dict(known)
+    for stage in method.stages.values():
+        if stage.parents and stage not in records:
+            records[stage] = stage.compute(*(records[parent] for parent in stage.parents), **stage.options)
+    return records

@@ -22,6 +22,7 @@ METHODS = tuple(
     for module in pkgutil.iter_modules([Path(__file__).parents[1] / "pipeline" / "methods"])
     if not module.name.startswith("_")
 )
+MOST_SHARED_CLASSES = 32
 
 
 def setting(default: Any, parse: values.Parser, form: str, summary: str, *, advanced: bool = False) -> Any:
@@ -111,6 +112,13 @@ class Settings:
                 raise UsageError(f"There is no setting {name!r}; {advice}")
         return cls(**options)
 
+    def check_shareable(self) -> None:
+        """Refuse what cannot go with a collection's classes."""
+        if self.method != "ifsce":
+            raise UsageError(f"{self.method} has no collection classes; leave out method.")
+        if (self.k or 1) > MOST_SHARED_CLASSES:
+            raise UsageError(f"A collection has at most {MOST_SHARED_CLASSES} classes; choose a smaller k.")
+
     def as_dict(self) -> dict[str, Any]:
         """The settings as users would write them; `of` reads this back."""
         automatic = {declared.name for declared in fields(self) if "auto" in declared.metadata["form"]}
@@ -124,6 +132,18 @@ class Settings:
 class RunSettings(Settings):
     """Those, and what a run over files needs besides."""
 
+    classes: str | None = setting(
+        None,
+        one_of("image", "collection"),
+        "image|collection",
+        "classes of each image alone (default), or the same classes in every image",
+    )
+    palette: str | None = setting(
+        None, values.location, "FILE", "apply the classes in an earlier run's palette.json"
+    )
+    refit: bool = setting(
+        False, values.switch, "", "fit the collection's classes again, to the present images"
+    )
     mask: str | None = setting(
         None, values.location, "DIR", "masks, named like the images, that are black where pixels are left out"
     )
@@ -147,3 +167,14 @@ class RunSettings(Settings):
     max_pixels: int = setting(
         300_000_000, whole(1, 2**31 - 1), "N", "refuse images with more pixels than this", advanced=True
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.palette and (self.classes == "image" or self.refit):
+            raise UsageError("A palette fixes the collection's classes; leave out classes and refit.")
+        object.__setattr__(self, "classes", self.classes or ("collection" if self.palette else "image"))
+        if self.classes == "image":
+            if self.refit:
+                raise UsageError("refit is for collection classes; set classes to collection.")
+        else:
+            self.check_shareable()

@@ -70,6 +70,17 @@ class Catalog:
     palette: dict[str, Any] | None = None  # with collection classes, the content of `palette.json`
     names: list[str] = field(default_factory=list)  # and the classes' names, from label 1
 
+    @property
+    def grouping(self) -> list[tuple[list[float], int]]:
+        """The palette as far as it decides labels: which names are equal matters, but no name does."""
+        entries = self.palette["classes"] if self.palette else []
+        return sorted((entry["center"], self.names.index(entry["name"])) for entry in entries)
+
+    @property
+    def colors(self) -> list[str]:
+        """The palette's, by entry."""
+        return [entry["color"] for entry in self.palette["classes"]] if self.palette else []
+
     def name(self, label: int) -> str:
         return self.names[label - 1] if self.names else f"class {label}"
 

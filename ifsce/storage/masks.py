@@ -48,7 +48,7 @@ def encode_mask(labels: "NDArray[Any]", colors: "NDArray[Any]") -> bytes:
         chunks.append((b"PLTE", bytes(3) + colors.astype("u1").tobytes()))
         if not labels.all():
             chunks.append((b"tRNS", bytes(1)))
-    chunks.append((b"IDAT", bytes(deflate_encode(_rows(labels, bits), level=1))))
+    chunks.append((b"IDAT", bytes(deflate_encode(_rows(labels, bits).tobytes(), level=1))))
     head = _SIGNATURE + b"".join(_chunk(*chunk) for chunk in chunks)
     return head + _ending(head)
 

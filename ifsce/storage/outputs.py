@@ -13,7 +13,7 @@ from ifsce.storage import masks, store
 from ifsce.storage.folders import Folder
 from ifsce.storage.sealed import digest, seal, unseal
 
-SUMMARY = "run.json"
+SUMMARY, PALETTE = "run.json", "palette.json"
 DOCUMENTS = ("images.csv", "areas.csv", "report/index.html", SUMMARY)
 REPLACED = "replaced"
 FOLDERS = (masks.FOLDER, store.NAME, REPLACED, "report")
@@ -76,6 +76,14 @@ def _ledger(out: Folder) -> dict[str, list[str]]:
         return dict(unseal(out.read(_LEDGER), _LEDGER))
     except (FileNotFoundError, StoreError):
         return {}
+
+
+def was_written(out: Folder, path: str) -> bool:
+    return path in _ledger(out)
+
+
+def is_edited(out: Folder, path: str, present: bytes) -> bool:
+    return digest(present) not in _ledger(out).get(path, ())
 
 
 def _safeguard(out: Folder, ledger: Mapping[str, list[str]], path: str) -> str:

@@ -1,47 +1,79 @@
-"""`images.csv` and `areas.csv`."""
+"""`images.csv` and `areas.csv`, as files and as data frames."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ifsce.storage.catalog import Item, Outcome
+from ifsce.storage.catalog import Catalog
 
-Table = Iterator[Sequence[Any]]
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Table = Iterator[list[Any]]  # the header, then the rows
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
+# What goes before a user's text that a spreadsheet would take for a formula, by column.
+_GUARDS = {"path": "./", "name": "'"}
+_TEXTS = ("path", "status", "reason", "name", "color")
+_COUNTS = ("width", "height", "k", "class", "pixels")
 
 
-def tables(items: Sequence[Item], scores: Sequence[str] = ()) -> dict[str, bytes]:
-    """The files, by name. `scores` names the columns that a run with truth adds."""
-    done = [(_as_text(item.path), item.outcome) for item in items if item.outcome]
-    return {"images.csv": to_csv(_images(done, scores)), "areas.csv": to_csv(_areas(done))}
+def files(catalog: Catalog, scores: Sequence[str] = ()) -> dict[str, bytes]:
+    """By name. `scores` names the columns that a run with truth adds."""
+    return {
+        "images.csv": to_csv(_guarded(images(catalog, scores))),
+        "areas.csv": to_csv(_guarded(areas(catalog))),
+    }
 
 
-def _as_text(path: str) -> str:
-    """The same path, in a form that no spreadsheet takes for a formula."""
-    return f"./{path}" if path.startswith(_FORMULA_STARTS) else path
+def images(catalog: Catalog, scores: Sequence[str]) -> Table:
+    """`k` counts the classes that have pixels."""
+    shared = ["unexplained"] if catalog.palette else []
+    yield ["path", "status", "reason", "width", "height", "k", "confidence", "mxb", "mpbm", *shared, *scores]
+    for item in catalog.items:
+        if outcome := item.outcome:
+            k = len(outcome.pixels) - outcome.pixels.count(0) if item.has_result else None
+            figures = (
+                outcome.confidence,
+                *map(outcome.validity.get, ("mxb", "mpbm")),
+                *[outcome.unexplained] * len(shared),
+                *map(outcome.scores.get, scores),
+            )
+            rounded = (None if figure is None else float(f"{figure:.6g}") for figure in figures)
+            yield [item.path, outcome.status, outcome.reason, outcome.width, outcome.height, k, *rounded]
 
 
-def _images(done: Sequence[tuple[str, Outcome]], scores: Sequence[str]) -> Table:
-    yield "path", "status", "reason", "width", "height", "k", "confidence", "mxb", "mpbm", *scores
-    for path, outcome in done:
-        k = None if outcome.status == "failed" else len(outcome.pixels)
-        figures = (
-            outcome.confidence,
-            *map(outcome.validity.get, ("mxb", "mpbm")),
-            *map(outcome.scores.get, scores),
-        )
-        rounded = (None if figure is None else f"{figure:.6g}" for figure in figures)
-        yield path, outcome.status, outcome.reason, outcome.width, outcome.height, k, *rounded
+def areas(catalog: Catalog) -> Table:
+    yield ["path", "class", "name", "pixels", "fraction", "color", "fraction_low", "fraction_high"]
+    for item in catalog.items:
+        if outcome := item.outcome:
+            kept, classes = (
+                sum(outcome.pixels),
+                zip(outcome.pixels, outcome.colors, outcome.bounds, strict=True),
+            )
+            for label, (pixels, color, (low, high)) in enumerate(classes, 1):
+                share = pixels / kept  # the bounds are rounded, and must stay on either side of it
+                yield [
+                    item.path,
+                    label,
+                    catalog.name(label),
+                    pixels,
+                    share,
+                    color,
+                    min(low, share),
+                    max(high, share),
+                ]
 
 
-def _areas(done: Sequence[tuple[str, Outcome]]) -> Table:
-    yield "path", "class", "name", "pixels", "fraction", "color"
-    for path, outcome in done:
-        kept = sum(outcome.pixels)
-        for label, (pixels, color) in enumerate(zip(outcome.pixels, outcome.colors, strict=True), 1):
-            yield path, label, f"class {label}", pixels, pixels / kept, color
+def _guarded(table: Table) -> Table:
+    yield (header := next(table))
+    guards = [(header.index(name), guard) for name, guard in _GUARDS.items() if name in header]
+    for row in table:
+        for column, guard in guards:
+            if row[column].startswith(_FORMULA_STARTS):
+                row[column] = guard + row[column]
+        yield row
 
 
 def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
@@ -49,3 +81,14 @@ def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     csv.writer(text).writerows(rows)
     # A file name need not be valid UTF-8, but the table must be.
     return text.getvalue().encode(errors="backslashreplace")
+
+
+def frame(table: Table) -> "DataFrame":
+    """Each column has one type, whatever the rows hold. Arrow's strings would refuse some file names."""
+    import pandas as pd
+
+    header, *rows = table
+    types = {
+        name: "string[python]" if name in _TEXTS else "Int64" if name in _COUNTS else float for name in header
+    }
+    return pd.DataFrame(rows, columns=header, dtype=object).astype(types)

@@ -27,7 +27,6 @@ _THREADS = 16  # reading and hashing both release the interpreter
 _MASKS_PER_JOB = 32
 _OUR_RECORD = re.compile(r"runs/(catalog(/[0-9a-f]{32})?|progress|documents|report)\.json")
 _CATALOG, _LEDGER = f"{NAME}/runs/catalog.json", f"{NAME}/runs/documents.json"
-_PALETTE = "palette.json"
 _PICTURES = re.compile(r"report/pictures/([0-9a-f]{32})\.js")  # named by their hash
 
 
@@ -209,7 +208,7 @@ class _Inspection:
             if self._is_finished and path in outputs.DOCUMENTS:
                 verdict.damage.append(Damage(path, "is missing", path))
         elif digest(document) not in (hashes[-1:] if self._is_finished else hashes):
-            if path == _PALETTE:  # it is there to be edited
+            if path == outputs.PALETTE:  # it is there to be edited
                 with suppress(ValueError):
                     json.loads(document)
                     return verdict

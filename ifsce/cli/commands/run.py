@@ -36,6 +36,14 @@ def _closing_summary(run: "Run") -> list[str]:
     ]
     if summary["passed_over"]:
         lines.append(f"Passed over, as not images: {text.count(summary['passed_over'], 'file')}.")
+    if "classes" in summary:
+        lines.append(
+            text.printable(f"Classes: {', '.join(summary['classes'])}. Name or merge them in palette.json.")
+        )
+        if flagged := summary["unexplained"]:
+            lines.append(
+                f"They do not explain the colours of {text.count(flagged, 'image')}; see images.csv."
+            )
     if "scores" in summary:
         lines.append(text.scores_line(summary["scores"]))
         if unscored := summary["images"]["ok"] - summary["scores"]["images"]:

@@ -55,4 +55,4 @@ class Census:
         """The whole collection as one histogram."""
         cells, shares = np.array(sorted(self.cells.items())).T
         corners = np.stack(np.unravel_index(cells, (_SIDE,) * 3), axis=1) * _STEP
-        return Specimen(corners + (_STEP - 1) / 2, shares / shares.sum())
+        return Specimen(corners.astype(float) + (_STEP - 1) / 2, shares / shares.sum())

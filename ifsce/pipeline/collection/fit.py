@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2
+from ifsce.pipeline.classes import LUMA
 from ifsce.pipeline.collection.adapt import adapt
 from ifsce.pipeline.collection.census import Census
 from ifsce.pipeline.collection.model import LEAST_LIGHT, NOTICEABLE, Model, rows
+from ifsce.pipeline.collection.palette import Entry, Palette
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.kmeans import group_means, kmeans
 
@@ -63,6 +65,16 @@ def fit(census: Census, *, k: int | None, max_k: int, space: str, seed: int) -> 
     return found
 
 
+def palette_of(found: Fit, settings: tuple[tuple[str, str], ...]) -> Palette:
+    """The classes from dark to light, in their mean colours."""
+    model, colors = found.model, found.colors.round().astype(np.uint8)
+    entries = (
+        Entry(f"class {label}", f"#{colors[j].tobytes().hex()}", model.centers[j], model.spreads[j])
+        for label, j in enumerate(np.argsort(colors @ LUMA, kind="stable"), 1)
+    )
+    return Palette(tuple(entries), model.space, model.light, model.drift, settings)
+
+
 def _best(whole: _Image, images: Sequence[_Image], k: int, space: str, seed: int) -> Fit:
     light, noticeable = rows(np.linalg.cholesky(LEAST_LIGHT[space])), NOTICEABLE[space]
     trials = []
@@ -98,12 +110,12 @@ def _round(model: Model, whole: _Image, images: Sequence[_Image]) -> Fit:
     # Every pair of an image and a class is one group.
     groups = np.concatenate([each.labels + k * number for number, each in enumerate(adapted)])
     rgb, points, weights = (np.concatenate(column) for column in zip(*images, strict=True))
-    means, shares = np.zeros((len(images) * k, 6)), np.zeros(len(images) * k)
+    all_means, all_shares = np.zeros((len(images) * k, 6)), np.zeros(len(images) * k)
     found = group_means(np.hstack([points, rgb]), weights, groups)
-    means[: len(found[1])], shares[: len(found[1])] = found
-    errors = np.bincount(groups % k, weights * ((points - means[groups, :3]) ** 2).sum(axis=1), k)
+    all_means[: len(found[1])], all_shares[: len(found[1])] = found
+    errors = np.bincount(groups % k, weights * ((points - all_means[groups, :3]) ** 2).sum(axis=1), k)
 
-    means, shares = means.reshape(-1, k, 6), shares.reshape(-1, k, 1)
+    means, shares = all_means.reshape(-1, k, 6), all_shares.reshape(-1, k, 1)
     says = shares / (shares + 0.01)
     heard = np.maximum(says.sum(axis=0), 1e-12)
     expected = np.array([each.expected for each in adapted])

@@ -8,8 +8,9 @@ illuminant does.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ifsce.pipeline.arrays import Doubles2, Doubles3
+from ifsce.pipeline.arrays import Doubles3
 
 Triple = tuple[float, ...]
 
@@ -47,6 +48,6 @@ class Model(NamedTuple):
         return np.ascontiguousarray(np.einsum("ac,jc,cz->jaz", _TO_LAB, roots, light))
 
 
-def rows(matrix: Doubles2) -> tuple[Triple, ...]:
+def rows(matrix: ArrayLike) -> tuple[Triple, ...]:
     """Rounded, so that any editor writes the numbers back as they were."""
-    return tuple(map(tuple, (matrix.round(4) + 0.0).tolist()))
+    return tuple(map(tuple, (np.asarray(matrix).round(4) + 0.0).tolist()))

@@ -1,0 +1,81 @@
+"""Which palette a run with collection classes uses, and keeping `palette.json` in OUT."""
+
+import posixpath
+from collections.abc import Callable
+
+from ifsce.errors import UsageError
+from ifsce.pipeline.collection.palette import Palette
+from ifsce.settings import RunSettings
+from ifsce.storage import outputs
+from ifsce.storage.catalog import Catalog
+from ifsce.storage.folders import Folder
+from ifsce.storage.locations import absolute, open_folder
+
+# A change to one of these asks for other classes.
+_DECISIVE = ("k", "max_k", "space", "threshold", "seed", "ignore_color", "ignore_tolerance", "bit_depth")
+
+
+def fit_settings(settings: RunSettings) -> tuple[tuple[str, str], ...]:
+    plain = settings.as_dict()
+    decisive = {name: plain[name] for name in _DECISIVE} | {
+        "mask": bool(settings.mask),
+        "sample": settings.sample,
+    }
+    return tuple(sorted((name, str(value).lower()) for name, value in decisive.items()))
+
+
+def given_palette(settings: RunSettings) -> Palette | None:
+    """The one that `--palette` names."""
+    if settings.palette is None:
+        return None
+    folder, name = posixpath.split(absolute(settings.palette))
+    try:
+        file = open_folder(folder).read(name)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        raise UsageError(
+            f"There is no file {settings.palette}; give an earlier run's palette.json."
+        ) from None
+    return Palette.decode(file, settings.palette).checked(settings)
+
+
+class PaletteFile:
+    """`palette.json` in a locked OUT. The catalog has a copy, which stands in for a deleted file."""
+
+    def __init__(self, out: Folder, old: Catalog, settings: RunSettings, say: Callable[[str], None]) -> None:
+        self._out, self._settings, self._say = out, settings, say
+        self._file = out.read_if_present(outputs.PALETTE)
+        self._present: Palette | None = None
+        try:
+            if self._file is not None:
+                self._present = Palette.decode(self._file, out.locate(outputs.PALETTE))
+        except UsageError:
+            if not (settings.refit or settings.palette):
+                raise
+        self._last = self._present or (Palette.of(old.palette) if old.palette else None)
+
+    def standing(self) -> Palette | None:
+        """The earlier run's classes, unless this run asks for others."""
+        if self._last is None or self._settings.refit:
+            return None
+        changed = {name for name, _ in set(fit_settings(self._settings)) - set(self._last.fit)}
+        # A fit to a sample is a trial, until the user has worked on it. Any other serves a sample too.
+        if dict(self._last.fit).get("sample") == "none" or self._is_edited():
+            changed.discard("sample")
+        if changed:
+            self._say(f"Fitting new classes, since this run has another {' and '.join(sorted(changed))}.")
+        return None if changed else self._last
+
+    def adopt(self, palette: Palette) -> Palette:
+        """Make the file hold these classes. A new fit that finds the old classes keeps their names."""
+        if not self._settings.palette and self._last and self._last.model == palette.model:
+            palette = self._last._replace(fit=palette.fit)
+        if palette != self._present:
+            if self._file is not None and not outputs.was_written(self._out, outputs.PALETTE):
+                raise outputs.in_the_way(self._out, outputs.PALETTE)
+            if self._is_edited():
+                self._say(f"Your edited {outputs.PALETTE} is kept in {self._out.locate(outputs.REPLACED)}.")
+            outputs.write_documents(self._out, {outputs.PALETTE: palette.encode()})
+        return palette
+
+    def _is_edited(self) -> bool:
+        return self._file is not None and outputs.is_edited(self._out, outputs.PALETTE, self._file)

@@ -1,0 +1,79 @@
+"""The stages of a run with collection classes. Names, merges and colours come after the last stored one."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ifsce.pipeline.arrays import Bytes1, Doubles1
+from ifsce.pipeline.classes import Classes, doubt_bounds
+from ifsce.pipeline.collection.adapt import adapt
+from ifsce.pipeline.collection.model import NOTICEABLE, Model
+from ifsce.pipeline.collection.palette import Palette
+from ifsce.pipeline.color import in_space
+from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.stages import Method, Stage
+
+ADAPTATION = "adaptation"
+
+
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    """The model's classes in one image."""
+
+    labels: Bytes1
+    """(units,), from 0."""
+    memberships: Annotated[NDArray[np.float16], 2]
+    """(units, classes): each row sums to 1, or to 0 for a colour that no class explains."""
+    unexplained: Doubles1
+    """(1,): the share of the pixels in such rows."""
+
+
+def adaptation(histogram: Histogram, *, model: Model) -> Adaptation:
+    """The memberships are those of fuzzy c-means with m = 2, among the classes that the image has."""
+    if not histogram.counts.size:
+        return Adaptation(np.zeros(0, np.uint8), np.zeros((0, len(model.centers)), np.float16), np.zeros(1))
+    points = in_space(histogram.colors.astype(float), model.space)
+    weights = histogram.counts / histogram.counts.sum()
+    found = adapt(points, weights, model)
+    present = np.bincount(found.labels, minlength=len(model.centers)) > 0
+    gaps = np.square(points[:, None] - found.centers).sum(axis=2)
+    nearness = present / (gaps + NOTICEABLE[model.space] ** 2 / 100)
+    memberships = nearness * (found.explained / nearness.sum(axis=1))[:, None]
+    unexplained = (weights * (1 - found.explained)).sum(keepdims=True)
+    return Adaptation(found.labels.astype(np.uint8), memberships.astype(np.float16), unexplained)
+
+
+def merged(histogram: Histogram, adapted: Adaptation, *, groups: list[int]) -> Classes:
+    """A class that the image lacks keeps its label, with no pixels. An empty image has no classes."""
+    k, group_of = (max(groups) + 1) * bool(histogram.counts.size), np.array(groups)
+    labels = group_of[adapted.labels]
+    confidence = (adapted.memberships * (group_of == labels[:, None])).sum(axis=1, dtype=float).clip(0, 1)
+    pixels = np.bincount(labels, histogram.counts, k).astype(np.int64)
+    return Classes(
+        labels=(labels + 1).astype(np.uint8),
+        confidence=confidence.astype(np.float32),
+        colors=np.zeros((k, 3), np.uint8),
+        pixels=pixels,
+        summary=np.array([(confidence * histogram.counts).sum() / max(pixels.sum(), 1), np.inf, np.inf]),
+        bounds=np.rint(doubt_bounds(labels, histogram.counts, confidence, k)).astype(np.int64),
+    )
+
+
+def colored(classes: Classes, *, colors: list[str]) -> Classes:
+    rgb = np.frombuffer(bytes.fromhex("".join(colors).replace("#", "")), np.uint8).reshape(-1, 3)
+    return replace(classes, colors=rgb[: len(classes.pixels)])
+
+
+def classified(histogram: Stage, palette: Palette) -> Method:
+    adapted = Stage(ADAPTATION, adaptation, (histogram,), {"model": palette.model})
+    return Method(
+        histogram, Stage("merge", merged, (histogram, adapted), {"groups": palette.groups}, cheap=True)
+    )
+
+
+def recolored(method: Method, palette: Palette) -> Method:
+    return Method(
+        method.units, Stage("palette", colored, (method.final,), {"colors": palette.colors}, cheap=True)
+    )
