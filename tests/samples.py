@@ -11,9 +11,11 @@ import imagecodecs
 import numpy as np
 import tifffile
 from PIL import Image, ImageCms
+from PIL.PngImagePlugin import PngInfo
 
 COLORS = np.array([[40, 50, 130], [200, 60, 50], [120, 200, 110]], np.uint8)  # dark to light
 GREYS = np.array([30, 120, 220], np.uint8)
+ADOBE_POINTS = (0.3127, 0.3290, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06)  # x and y of white, red, green, blue
 
 # What a camera stores for each EXIF orientation, given the upright picture.
 STORED = {
@@ -128,6 +130,22 @@ def adobe_patches(kind="PNG", **options):
     return saved(values, kind, icc_profile=adobe_profile(), **options)
 
 
+def with_chunks(image, **chunks):
+    """A PNG with further chunks, each given as bytes or as the fractions that it holds."""
+    info = PngInfo()
+    for kind, content in chunks.items():
+        is_raw = isinstance(content, bytes)
+        info.add(
+            kind.encode(), content if is_raw else np.rint(np.multiply(content, 1e5)).astype(">u4").tobytes()
+        )
+    return saved(image, pnginfo=info)
+
+
+def adobe_by_primaries():
+    values = (in_adobe_rgb(patches()) * 255).round().astype(np.uint8)
+    return with_chunks(values, cHRM=ADOBE_POINTS, gAMA=[256 / 563])
+
+
 def half_transparent(seed=0):
     """RGBA, 32 x 48. The left half hides random colours; the right is red with an opaque black patch."""
     image = noise(32, 48, 4, seed=seed)
@@ -191,6 +209,7 @@ SAME_PICTURE = {
     "palette.png": lambda: saved(paletted()),
     "16-bit.png": lambda: png(patches().astype(np.uint16) * 257),
     "adobe.png": adobe_patches,
+    "primaries.png": adobe_by_primaries,
     "rgb.jpg": lambda: jpeg(patches()),
     "progressive.jpg": lambda: jpeg(patches(), progressive=True),
     "restarts.jpg": lambda: jpeg(patches(), restart_marker_blocks=2),
@@ -234,6 +253,7 @@ READABLE = {
     "1-bit.tif": (lambda: saved(stripes() > 0, "TIFF", compression="group4"), (32, 48)),
     "16-bit-ramp.png": (lambda: png(ramp()), (8, 256)),
     "12-in-16-bit.tif": (lambda: tiff(ramp(12)), (8, 256)),
+    "dim.tif": (lambda: tiff(ramp(5)), (8, 256)),
     "half-transparent.png": (lambda: png(half_transparent()), (32, 48)),
     "transparent.png": (lambda: png(noise(32, 48, 4) * np.uint8([1, 1, 1, 0])), (32, 48)),
     "1x1.png": (lambda: png(patches(1, 1)), (1, 1)),

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from ifsce.errors import ImageError
 from ifsce.flows.scoring import Judge
 from ifsce.flows.survey import Source
 from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Item
 from ifsce.storage.discovery import discover
 from ifsce.storage.folders import Entry, Folder
+from ifsce.storage.images import screen
 from ifsce.storage.locations import Location
 from ifsce.storage.references import References
 from ifsce.storage.sealed import digest
@@ -21,8 +23,9 @@ class Inputs:
         listing = discover(named, out, [folder for folder in (settings.mask, settings.truth) if folder])
         paths = [entry.path for entry in listing.entries]
         self._settings = settings
-        self._masks = References(settings.mask, "mask", paths) if settings.mask else None
-        self._truth = References(settings.truth, "truth", paths) if settings.truth else None
+        root = listing.root.location
+        self._masks = References(settings.mask, "mask", paths, root) if settings.mask else None
+        self._truth = References(settings.truth, "truth", paths, root) if settings.truth else None
         self.source = Source(listing.root, self._masks.folder if self._masks else None, settings.max_pixels)
         self.judge = Judge(self._truth.folder, settings) if self._truth else None
         self.passed_over = listing.passed_over
@@ -57,6 +60,10 @@ class Inputs:
             )
         if entry.problem:
             item.fail(entry.problem)
+        try:
+            screen(self.source.root.locate(entry.path), entry.size, self._settings.max_pixels)
+        except ImageError as error:
+            item.fail(str(error))
         return item
 
 

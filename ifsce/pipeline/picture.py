@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ifsce.errors import ImageError
 from ifsce.pipeline.arrays import Bytes1, Bytes3
-from ifsce.settings.depth import bits_for
+from ifsce.settings.depth import used_bits
 
 MAX_PIXELS = 2**31 - 1
 _TILE_PIXELS = 2**16
@@ -38,7 +38,7 @@ def picture(
 
     A pixel is left out where alpha is under half, `mask` is zero, or its 8-bit colour is within
     `ignore_tolerance` of `ignore_color`. uint16 is scaled from `bit_depth` bits; by default, from the fewest
-    of 8, 10, 12, 14 and 16 that hold its largest visible value.
+    of 6, 8, 10, 12, 14 and 16 that hold its largest visible value.
     """
     pixels = _checked(image)
     channels = pixels.shape[2]
@@ -142,18 +142,15 @@ def _eight_bit_values(bit_depth: int) -> Bytes1:
 
 
 def _as_rgb(color: NDArray[Any], keep: NDArray[np.bool_], bit_depth: int | None) -> Bytes3:
-    def visible(tile: tuple[slice, slice]) -> NDArray[Any]:
-        if color.dtype == np.uint8 or keep[tile].all():
-            return color[tile]
-        return np.where(keep[tile][..., None], color[tile], color.dtype.type(0))
-
     full = _full_scale(color)
     if full == 65535 and bit_depth is None:
-        bit_depth = bits_for(max(int(visible(tile).max()) for tile in _tiles(color)))
+        bit_depth = used_bits(color, keep)
 
     rgb = np.empty((*keep.shape, 3), np.uint8)
     for tile in _tiles(color):
-        values = visible(tile)
+        values = color[tile]
+        if color.dtype != np.uint8 and not keep[tile].all():
+            values = np.where(keep[tile][..., None], values, color.dtype.type(0))
         _check_range(values)
         if full == 65535:
             values = _eight_bit_values(bit_depth).take(values)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -109,19 +110,21 @@ class _Search:
         self.listing = listing
         self.root = listing.root
         self.written = [resolved(f"{out}/{name}") for name in outputs.FOLDERS] if out else []
-        self._verdicts: dict[str, bool] = {}
-        self.closed = {
-            *self.written,
-            *(resolved(absolute(folder)) for folder in (out, *references) if folder),
-        }
+        self._resolved = cache(resolved)
+        self._references = [resolved(absolute(folder)) for folder in references]
+        self.closed = {*self.written, *self._references, *([resolved(absolute(out))] if out else [])}
 
     def entries(self, sources: Sequence[_Source]) -> Iterator[Entry]:
         files = []
+        apart = [folder for folder in self._references if not self._lies_in(self.root.location, [folder])]
         for source in sources:
             base = source.folder.removeprefix(self.root.location).strip("/")
-            if self._is_written(source.folder):
-                if not source.name:  # a shell's glob may reach files in OUT, which are passed over
+            # A shell's glob may reach into OUT and the references, and what it finds there is passed over.
+            if self._lies_in(source.folder, self.written):
+                if not source.name:
                     raise UsageError(f"{source.folder} is part of the output; choose another output folder.")
+            elif self._lies_in(source.folder, apart):
+                continue
             elif source.name:
                 files.append(posixpath.join(base, source.name))
             else:
@@ -134,11 +137,8 @@ class _Search:
             elif is_url(self.root.location):
                 raise UsageError(f"{self.root.locate(path)} does not exist; check the path.")
 
-    def _is_written(self, folder: str) -> bool:
-        if folder not in self._verdicts:
-            real = resolved(folder)
-            self._verdicts[folder] = any(is_within(real, written) for written in self.written)
-        return self._verdicts[folder]
+    def _lies_in(self, folder: str, places: Sequence[str]) -> bool:
+        return any(is_within(self._resolved(folder), place) for place in places)
 
     def _below(self, base: str, pattern: Sequence[str] = ()) -> Iterator[Entry]:
         def matches(path: str, partly: bool = False) -> bool:

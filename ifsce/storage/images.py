@@ -1,21 +1,27 @@
 """Image files in, upright sRGB pixels out."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ifsce.errors import ImageError
 from ifsce.settings import RunSettings
+from ifsce.settings.depth import used_bits
 from ifsce.storage.decoding import formats
 from ifsce.storage.decoding.formats import IMAGE_SUFFIXES
 from ifsce.storage.decoding.orientation import upright
 from ifsce.storage.decoding.quiet import quiet
 from ifsce.storage.decoding.raster import Header, Pixels
-from ifsce.storage.decoding.srgb import to_srgb, used_bits
-from ifsce.storage.locations import Location, absolute, split
+from ifsce.storage.decoding.srgb import to_srgb
+from ifsce.storage.locations import Location, absolute, is_url, split
 from ifsce.storage.outages import OutageError
 
-__all__ = ["IMAGE_SUFFIXES", "bit_depth", "decode", "measure", "opened", "read_image"]
+__all__ = ["IMAGE_SUFFIXES", "bit_depth", "decode", "measure", "opened", "read_image", "screen"]
+
+# A file of this size is worth a look at its header before the rest is read.
+_LARGE_FILE = 2**26
+_HEAD = 2**20
 
 
 def read_image(path: Location, *, max_pixels: int = RunSettings.max_pixels) -> Pixels:
@@ -30,6 +36,8 @@ def read_image(path: Location, *, max_pixels: int = RunSettings.max_pixels) -> P
     """
     folder, name = split(location := absolute(path))
     try:
+        if not is_url(location):
+            screen(location, os.stat(location).st_size, max_pixels)  # noqa: PTH116
         return decode(folder.read(name), max_pixels=max_pixels)
     except ImageError as error:
         raise ImageError(f"{path}: {error}") from error.__cause__
@@ -60,25 +68,57 @@ def bit_depth(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> int:
         pixels, _ = to_srgb(header.load())
     if pixels.dtype != "uint16":
         return 0
-    return used_bits(pixels[..., :3], pixels[..., 3] if pixels.shape[2] == 4 else None)
+    return used_bits(pixels[..., :3], pixels[..., 3] >= 2**15 if pixels.shape[2] == 4 else None)
+
+
+def screen(location: str, size: int, max_pixels: int) -> None:
+    """Raise what the header of a large file on disk shows `decode` would raise, without reading the rest.
+
+    So a slide or a stack of many gigabytes is refused at once, and in no memory.
+    """
+    if size < _LARGE_FILE or is_url(location):
+        return
+    with suppress(OSError), Path(location).open("rb") as file:  # the real read retries, or explains
+        name, read_header = formats.identify(head := file.read(_HEAD))
+        if name == "TIFF":  # its directories may lie anywhere in the file
+            from ifsce.storage.decoding import tiff
+
+            with _explained(name):
+                rows, columns, _ = tiff.inspect(file)
+        else:
+            try:
+                with _explained(name):
+                    rows, columns, *_ = read_header(head)
+            except ImageError:  # the head may be too short
+                return
+        _check_size(name, rows, columns, max_pixels)
 
 
 @contextmanager
 def opened(data: bytes, max_pixels: int) -> Iterator[Header]:
     """Check the header; then, for the whole block, turn what libraries raise into `ImageError`."""
     name, read_header = formats.identify(data)
+    with _explained(name):
+        header = read_header(data)
+        _check_size(name, header.rows, header.columns, max_pixels)
+        yield header
+
+
+def _check_size(name: str, rows: int, columns: int, max_pixels: int) -> None:
+    if (count := rows * columns) <= 0:
+        raise ImageError(f"The {name} file is damaged: its header gives it no pixels.")
+    if count > max_pixels:
+        raise ImageError(
+            f"The image has {count:,} pixels ({columns} x {rows}), over the limit of {max_pixels:,}; "
+            "raise max_pixels to read it."
+        )
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
         with quiet():
-            header = read_header(data)
-            count = header.rows * header.columns
-            if count <= 0:
-                raise ImageError(f"The {name} file is damaged: its header gives it no pixels.")
-            if count > max_pixels:
-                raise ImageError(
-                    f"The image has {count:,} pixels ({header.columns} x {header.rows}), over the limit of "
-                    f"{max_pixels:,}; raise max_pixels to read it."
-                )
-            yield header
+            yield
     except ImageError:
         raise
     except MemoryError:

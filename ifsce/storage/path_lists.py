@@ -1,9 +1,10 @@
 """A text file that names one input per line."""
 
-import io
 import posixpath
+from unicodedata import normalize
 
 from ifsce.errors import UsageError
+from ifsce.settings.config import decode_text
 from ifsce.storage.locations import absolute, exists, split
 
 SUFFIXES = (".txt", ".lst", ".list")
@@ -12,16 +13,14 @@ SUFFIXES = (".txt", ".lst", ".list")
 def read_path_list(location: str) -> list[str]:
     """The absolute locations. A relative path may start from the list's folder or from the current one."""
     folder, name = split(location)
-    text = folder.read(name).decode("utf-8-sig", errors="replace")
-    if "\N{REPLACEMENT CHARACTER}" in text or "\0" in text:
-        raise UsageError(f"{location} is not UTF-8 text; save it again as UTF-8.")
-    lines = enumerate(io.StringIO(text, newline=None).read().split("\n"), 1)
+    lines = enumerate(decode_text(folder.read(name), location).split("\n"), 1)
     return [_find(line, folder.location, f"line {n} of {location}") for n, line in lines if _bare(line)]
 
 
 def _bare(line: str) -> str:
-    """Windows puts a copied path in quotes."""
-    return line.strip().strip('"')
+    """Windows puts a copied path in double quotes, and other systems in single ones."""
+    line = line.strip()
+    return line[1:-1] if line[:1] == line[-1:] and line.startswith(('"', "'")) else line
 
 
 def _find(line: str, home: str, where: str) -> str:
@@ -29,7 +28,11 @@ def _find(line: str, home: str, where: str) -> str:
     if "://" in (remote := bare if "://" in bare else posixpath.join(home, bare)):
         return absolute(remote)  # `discover` looks for objects in bulk, not with a request per line
     # A real name may have spaces around it, quotes or backslashes, so the line as written comes first.
-    for path in dict.fromkeys((line, line.strip(), bare, bare.replace("\\", "/"))):
+    # Last come the two ways of storing an accent.
+    plain = bare.replace("\\", "/")
+    for path in dict.fromkeys(
+        (line, line.strip(), bare, plain, normalize("NFC", plain), normalize("NFD", plain))
+    ):
         found = sorted(filter(exists, {absolute(path), absolute(posixpath.join(home, path))}))
         if len(found) == 1:
             return found[0]

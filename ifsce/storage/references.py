@@ -10,7 +10,7 @@ from unicodedata import normalize
 from ifsce.errors import UsageError
 from ifsce.storage.folders import Entry
 from ifsce.storage.images import IMAGE_SUFFIXES
-from ifsce.storage.locations import Location, open_folder, resolved
+from ifsce.storage.locations import Location, is_within, open_folder, resolved
 
 _SUFFIXES = IMAGE_SUFFIXES | {".mat"}
 _TAG = re.compile(
@@ -62,8 +62,9 @@ class References:
     ) -> None:
         self.folder = open_folder(location)
         self.entries = list_labels(location, role)
-        if distinct and root and resolved(root) == resolved(self.folder.location):
-            taken = set(images)
+        if distinct and root and is_within(inner := resolved(root), outer := resolved(self.folder.location)):
+            below = inner.removeprefix(outer).strip("/")
+            taken = {posixpath.join(below, path) for path in images}
             self.entries = [entry for entry in self.entries if entry.path not in taken]
         self._images, self._root = images, root
         self._by_stem: dict[str, list[Entry]] = defaultdict(list)

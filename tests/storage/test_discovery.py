@@ -78,19 +78,21 @@ def test_no_images_is_an_error_that_names_the_path(make, given):
         "\ufeffin/é 1.png\r\n\r\nin/b/2.png\r\n",
         "  in/é 1.png \t\r \r./in/b\r",
         '"in\\é 1.png"\r\nin\\b\\2.png\r\n',
+        "'in/e\u0301 1.png'\n\xa0in/b/2.png\n",
         "../in/é 1.png\n../in/b/2.png\n",
     ],
 )
-def test_a_list_as_people_save_it(make, tmp_path, text):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_list_as_people_save_it(make, tmp_path, text, encoding):
     make("in/é 1.png", "in/b/2.png", "in/unlisted.png", "lists/paths.txt")
-    (tmp_path / "lists/paths.txt").write_bytes(text.encode())
+    (tmp_path / "lists/paths.txt").write_bytes(text.encode(encoding))
     assert found("lists/paths.txt") == ["b/2.png", "é 1.png"]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("é.png".encode("utf-16"), "UTF-8"),
+        (b"both.png\0both.png\0", "UTF-8"),
         ("é.png".encode("cp1252"), "UTF-8"),
         ("é.png\ngone.png".encode(), "line 2"),
         (b"both.png", "could be"),

@@ -90,6 +90,26 @@ def test_an_srgb_profile_changes_nothing():
     assert np.array_equal(decode(saved(noise(), icc_profile=imagecodecs.cms_profile("srgb"))), noise())
 
 
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        {"gAMA": [1.0]},
+        {"gAMA": [1 / 2.2], "cHRM": [0.3127, 0.3290, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06]},
+        {"sRGB": b"\0", "cHRM": samples.ADOBE_POINTS},
+        {"cHRM": [0] * 8},
+        {"cHRM": [0.3] * 8},
+        {"cHRM": b"short"},
+    ],
+)
+def test_png_chunks_that_name_no_other_primaries_change_nothing(chunks):
+    assert np.array_equal(decode(samples.with_chunks(noise(), **chunks)), noise())
+
+
+def test_png_gamma_counts_beside_other_primaries():
+    linear = samples.with_chunks(as_rgb(np.uint8([[0, 55, 128]])), cHRM=samples.ADOBE_POINTS, gAMA=[1.0])
+    assert distance(decode(linear), as_rgb([[0, 128, 188]])) <= 1
+
+
 def test_a_grey_profile_is_applied():
     linear = imagecodecs.cms_profile("gray", whitepoint=(0.3127, 0.3290, 1), gamma=1.0)
     image = decode(saved(np.array([[0, 55, 128, 255]], np.uint8), icc_profile=linear))
@@ -151,7 +171,7 @@ def test_a_dark_picture_stays_dark_where_its_file_states_the_scale():
         assert bit_depth(data) == 0
 
 
-@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("bits", [6, 8, 10, 12, 14, 16])
 def test_the_depth_of_a_file_is_the_one_that_segmentation_uses(bits):
     values = np.dstack([ramp(bits) // 4 * 3, np.full((8, 256), 65535, np.uint16)])
     values[0] = (65535, 0)

@@ -2,11 +2,15 @@
 
 import struct
 import zlib
+from contextlib import suppress
 
+from ifsce.storage.decoding import profiles
 from ifsce.storage.decoding.orientation import exif_orientation
 from ifsce.storage.decoding.raster import Header, Raster, animated, cut_short, grey_or_rgb
 
 _LARGEST_PROFILE = 2**24
+_BEFORE_PIXELS = (b"iCCP", b"sRGB", b"cHRM", b"gAMA", b"acTL", b"fcTL")
+_UNIT = 100_000  # of the numbers in cHRM and gAMA
 
 
 def read_header(data: bytes) -> Header:
@@ -30,8 +34,7 @@ def describe(data: bytes) -> tuple[bytes | None, int]:
     # With no frame control before it, the still picture is a further frame beside those that acTL counts.
     if b"acTL" in chunks and int.from_bytes(chunks[b"acTL"][:4]) + (b"fcTL" not in chunks) > 1:
         raise animated("PNG")
-    profile = _profile(chunks[b"iCCP"]) if b"iCCP" in chunks else None
-    return profile, exif_orientation(chunks[b"eXIf"]) if b"eXIf" in chunks else 1
+    return _profile(chunks), exif_orientation(chunks[b"eXIf"]) if b"eXIf" in chunks else 1
 
 
 def _metadata(data: bytes) -> dict[bytes, bytes]:
@@ -43,15 +46,20 @@ def _metadata(data: bytes) -> dict[bytes, bytes]:
         if kind == b"IEND":
             return chunks
         seen_pixels |= kind == b"IDAT"
-        if kind == b"eXIf" or (kind in (b"iCCP", b"acTL", b"fcTL") and not seen_pixels):
+        if kind == b"eXIf" or (kind in _BEFORE_PIXELS and not seen_pixels):
             chunks[kind] = data[position + 8 : position + 8 + length]
         position += length + 12
     raise cut_short("PNG")
 
 
-def _profile(chunk: bytes) -> bytes | None:
-    """An iCCP chunk is a name, a zero, a method byte and the deflated profile."""
-    try:
-        return zlib.decompressobj().decompress(chunk.partition(b"\0")[2][1:], _LARGEST_PROFILE)
-    except zlib.error:
-        return None
+def _profile(chunks: dict[bytes, bytes]) -> bytes | None:
+    """The standard's order: iCCP, then sRGB, then cHRM with gAMA."""
+    with suppress(zlib.error, struct.error):
+        if b"iCCP" in chunks:  # a name, a zero, a method byte and the deflated profile
+            deflated = chunks[b"iCCP"].partition(b"\0")[2][1:]
+            return zlib.decompressobj().decompress(deflated, _LARGEST_PROFILE)
+        if b"cHRM" in chunks and b"sRGB" not in chunks:
+            points = tuple(value / _UNIT for value in struct.unpack(">8I", chunks[b"cHRM"]))
+            exponent = int.from_bytes(chunks.get(b"gAMA", b""))
+            return profiles.of_primaries(points, _UNIT / exponent if exponent else None)
+    return None

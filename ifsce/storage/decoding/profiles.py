@@ -8,6 +8,7 @@ from ifsce.storage.decoding.raster import CHANNELS, Pixels, Space
 
 # Bytes 16 to 20 of a profile name the space that it describes.
 _SIGNATURES = {"grey": b"GRAY", "inverted grey": b"GRAY", "rgb": b"RGB ", "cmyk": b"CMYK"}
+_SRGB_POINTS = (0.3127, 0.3290, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06)
 
 
 def effective(profile: bytes | None, space: Space) -> bytes | None:
@@ -20,6 +21,25 @@ def effective(profile: bytes | None, space: Space) -> bytes | None:
     if not isinstance(profile, bytes) or profile[16:20] != _SIGNATURES[space]:
         return None
     return profile if _changes_colors(profile, CHANNELS[space]) else None
+
+
+@lru_cache(maxsize=16)
+def of_primaries(points: tuple[float, ...], gamma: float | None) -> bytes | None:
+    """A profile for the x and y of white, red, green and blue, and a gamma, by default 2.2.
+
+    None for sRGB's own points, whatever the gamma: programs write one by habit, and decoders pass over it.
+    """
+    if np.allclose(points, _SRGB_POINTS, rtol=0, atol=0.01):
+        return None
+    import imagecodecs
+
+    white, *primaries = ((x, y, 1.0) for x, y in zip(points[::2], points[1::2], strict=True))
+    try:
+        return imagecodecs.cms_profile(
+            "rgb", whitepoint=white, primaries=np.ravel(primaries).tolist(), gamma=gamma or 2.2
+        )
+    except imagecodecs.CmsError:
+        return None
 
 
 def transform(color: Pixels, profile: bytes) -> Pixels:

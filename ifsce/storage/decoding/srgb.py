@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ifsce.settings.depth import bits_for
+from ifsce.settings.depth import used_bits
 from ifsce.storage.decoding import profiles
 from ifsce.storage.decoding.raster import CHANNELS, Pixels, Raster
 
@@ -23,11 +23,6 @@ def to_srgb(raster: Raster) -> tuple[Pixels, int]:
     whites = np.array([raster.white] * 3 + [65535], np.float32)[: pixels.shape[2]]
     fractions = pixels / whites
     return np.minimum(fractions, 1, out=fractions), raster.orientation
-
-
-def used_bits(color: Pixels, alpha: Pixels | None) -> int:
-    """The depth of the data in 16-bit colours. Pixels under half alpha are left out."""
-    return bits_for(color.max() if alpha is None else color.max(where=alpha[..., None] >= 2**15, initial=0))
 
 
 def _converted(raster: Raster) -> Pixels:
@@ -52,7 +47,7 @@ def _converted(raster: Raster) -> Pixels:
 
     needs_white = raster.space == "inverted grey" or (profile and raster.space in ("grey", "rgb"))
     if needs_white and top == 65535 and raster.white is None:
-        top = 2 ** used_bits(color, alpha) - 1
+        top = 2 ** used_bits(color, None if alpha is None else alpha > full // 2) - 1
     convert = _converter(raster, profile, top, full)
     shape = (*samples.shape[:2], 3 + (alpha is not None))
     in_place = samples.shape == shape and samples.flags.c_contiguous

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -35,28 +35,35 @@ _ROUNDING = 1e-3  # how far arithmetic may have pushed floats outside 0..1
 
 
 def read_header(data: bytes) -> Header:
-    with _opened(data) as file:
-        page, _ = _picture(file, data)
+    rows, columns, deep = inspect(BytesIO(data))
+    return Header(rows, columns, lambda: _load(data), deep)
+
+
+def inspect(stream: BinaryIO) -> tuple[int, int, bool]:
+    """The `rows`, `columns` and `deep` of a header. This reads no pixels, and closes the stream."""
+    with _opened(stream) as file:
+        page, _ = _picture(file)
         _layout(page)
-        return Header(page.imagelength, page.imagewidth, lambda: _load(data), deep=page.bitspersample != 8)
+        return page.imagelength, page.imagewidth, page.bitspersample != 8
 
 
 def _load(data: bytes) -> Raster:
-    with _opened(data) as file:
-        return _raster(*_picture(file, data), len(data))
+    with _opened(BytesIO(data)) as file:
+        return _raster(*_picture(file), len(data))
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator["TiffFile"]:
+def _opened(stream: BinaryIO) -> Iterator["TiffFile"]:
     """tifffile's objects form cycles, which would keep the file's bytes alive if the stream stayed open."""
     from tifffile import TiffFile
 
+    stream.seek(0)
     # The flags stop tifffile from indexing every page of these stacks as it opens them.
-    with BytesIO(data) as stream, TiffFile(stream, is_lsm=False, is_ndpi=False, is_scanimage=False) as file:
+    with stream, TiffFile(stream, is_lsm=False, is_ndpi=False, is_scanimage=False) as file:
         yield file
 
 
-def _picture(file: "TiffFile", data: bytes) -> tuple["TiffPage", "TiffPage | None"]:
+def _picture(file: "TiffFile") -> tuple["TiffPage", "TiffPage | None"]:
     """The one full-size page, and its transparency mask if it has one."""
     picture = mask = None
     for entry in file.pages:
@@ -76,12 +83,11 @@ def _picture(file: "TiffFile", data: bytes) -> tuple["TiffPage", "TiffPage | Non
                 "save each picture as its own grey or RGB file."
             )
     # tifffile stops without an error at a link to a page that is not there.
-    link = file.pages.next_page_offset
-    if (
-        not file.pages
-        or link is None
-        or struct.unpack_from(file.tiff.offsetformat, data, link)[0] >= len(data)
-    ):
+    if not file.pages or (link := file.pages.next_page_offset) is None:
+        raise cut_short("TIFF")
+    handle = file.filehandle
+    handle.seek(link)
+    if struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))[0] >= handle.size:
         raise cut_short("TIFF")
     if picture is None:
         raise unreadable("a camera raw image or another TIFF that shows only a preview")
