@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ifsce.errors import ImageError
 from ifsce.pipeline.arrays import Bytes1, Doubles2, Out, Singles1, Singles2, Singles3
 from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.kmeans import refill
 from ifsce.pipeline.lanes import WIDTH, Lanes, exp2, greater, lesser, load, log2, spread, store, where
 
 # Added to each squared distance, so that a point on a centre divides nothing by zero.
@@ -51,6 +52,16 @@ def nearest(planes: Singles3, centers: Doubles2, n: int) -> tuple[Bytes1, Single
     """For each of the n points, its nearest centre, and its membership of that class at m = 2."""
     labels, strongest = _nearest(planes, np.ascontiguousarray(centers))
     return labels[:n], strongest[:n]
+
+
+def fill_empty(labels: Bytes1, fit: Singles1, k: int) -> None:
+    """Give each of k classes that has no point the one that fits its own worst, in place. Both are (n,)."""
+    _fill_classes(labels, -fit, k)
+
+
+@kernel
+def _fill_classes(labels: Out[Bytes1], misfit: Out[Singles1], k: int) -> None:
+    refill(labels, misfit, np.empty(k, np.int64))
 
 
 @helper

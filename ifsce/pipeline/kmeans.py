@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Bytes1, Doubles1, Doubles2, Ints1, Out, Singles1
+from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Out
 from ifsce.pipeline.kernels import helper, kernel
 
 _MAX_ITERATIONS = 100
@@ -24,11 +24,6 @@ class Clusters(NamedTuple):
 def kmeans(points: Doubles2, weights: Doubles1, k: int, *, seed: int, restarts: int) -> Clusters:
     """The best of several runs. `points` is (n, d) with n >= k, and `weights` is (n,) and positive."""
     return Clusters(*_best_run(np.ascontiguousarray(points.T), weights, _draws(seed, restarts, k)))
-
-
-def fill_empty(labels: Bytes1, fit: Singles1, k: int) -> None:
-    """Give each of k classes that has no point the one that fits its own worst, in place. Both are (n,)."""
-    _fill_classes(labels, -fit, k)
 
 
 @lru_cache(maxsize=64)
@@ -98,7 +93,7 @@ def _drawn(weights: Doubles1, nearest: Doubles1, draw: float) -> int:
 
 
 @helper
-def _fill_empty(labels: NDArray[Any], nearest: NDArray[Any], sizes: Out[Ints1]) -> None:
+def refill(labels: NDArray[Any], nearest: NDArray[Any], sizes: Out[Ints1]) -> None:
     """Give each empty cluster the farthest point that another can spare."""
     for cluster in range(len(sizes)):
         sizes[cluster] = 0
@@ -112,11 +107,6 @@ def _fill_empty(labels: NDArray[Any], nearest: NDArray[Any], sizes: Out[Ints1]) 
                     chosen = point
             sizes[labels[chosen]] -= 1
             labels[chosen], nearest[chosen], sizes[cluster] = cluster, 0.0, 1
-
-
-@kernel
-def _fill_classes(labels: Out[Bytes1], misfit: Out[Singles1], k: int) -> None:
-    _fill_empty(labels, misfit, np.empty(k, np.int64))
 
 
 @kernel
@@ -137,7 +127,7 @@ def _best_run(axes: Doubles2, weights: Doubles1, draws: Doubles2) -> tuple[Ints1
                     for axis in range(d):
                         centers[cluster, axis] = axes[axis, point]
                 _claim(axes, centers, cluster, labels, nearest, distances)
-            _fill_empty(labels, nearest, sizes)
+            refill(labels, nearest, sizes)
             before, inertia = inertia, 0.0
             for point in range(n):
                 inertia += weights[point] * nearest[point]

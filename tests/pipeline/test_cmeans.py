@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 
 from ifsce import ImageError
-from ifsce.pipeline.cmeans import cmeans, fuzzy_memberships, nearest, packed
+from ifsce.pipeline.cmeans import cmeans, fill_empty, fuzzy_memberships, nearest, packed
 from tests import naive
 
 
@@ -64,3 +64,9 @@ def test_a_fit_that_does_not_settle_is_refused():
     points, counts, start = blobs(3, 9)
     with pytest.raises(ImageError, match="did not settle"):
         cmeans(packed(points, counts), start, 2.0, 0.0)
+
+
+def test_an_empty_class_takes_the_worst_fit_that_another_can_spare():
+    labels = np.array([0, 0, 0, 2], np.uint8)
+    fill_empty(labels, np.array([0.9, 0.5, 0.7, 0.1], np.float32), 4)
+    assert labels.tolist() == [0, 1, 3, 2]

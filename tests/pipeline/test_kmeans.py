@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 
-from ifsce.pipeline.kmeans import fill_empty, kmeans
+from ifsce.pipeline.kmeans import kmeans
 from tests import naive
 
 
@@ -37,9 +37,3 @@ def test_the_inertia_matches_scikit_learns(k):
     points, weights = rng.normal(size=(200, 3)) + 5 * rng.integers(0, 2, (200, 3)), rng.uniform(1, 9, 200)
     expected = KMeans(k, n_init=4, random_state=0).fit(points, sample_weight=weights).inertia_
     assert kmeans(points, weights, k, seed=0, restarts=32).inertia <= expected * 1.001
-
-
-def test_an_empty_class_takes_the_worst_fit_that_another_can_spare():
-    labels = np.array([0, 0, 0, 2], np.uint8)
-    fill_empty(labels, np.array([0.9, 0.5, 0.7, 0.1], np.float32), 4)
-    assert labels.tolist() == [0, 1, 3, 2]

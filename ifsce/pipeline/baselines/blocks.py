@@ -20,8 +20,6 @@ _LEAST_EXPONENT = -60.0
 _CORNERS = {"rgb": ((0, 0, 0), (255, 255, 255)), "lab": ((0, -128, -128), (100, 128, 128))}
 RANK = 4
 """Of the cosine similarity."""
-# Landmarks beyond the rank change nothing but the size of the blocks.
-_MOST_SAMPLED = 4 * RANK
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +76,7 @@ def gaussian_blocks(
 
 
 def cosine_blocks(points: Points, *, space: str, landmarks: int, seed: int) -> Cosine:
-    """Eq. 9 of the INJW paper. The landmarks are the first points that 1% of the pixels fall on.
+    """INJW's eq. 9. The landmarks are the points that 1% of the pixels fall on, up to `landmarks`.
 
     A colour's features are its offsets from two opposite corners of the space, so that greys differ and black
     is defined. They have rank 4. Four points that span them come first, so no sample can miss a colour.
@@ -89,7 +87,7 @@ def cosine_blocks(points: Points, *, space: str, landmarks: int, seed: int) -> C
     arrivals = _arrivals(points, seed)
     arrivals[_spanning(features)] = 0
     order = arrivals.argsort(kind="stable")
-    count = min(np.count_nonzero(arrivals < _SAMPLE), landmarks, _MOST_SAMPLED)
+    count = min(np.count_nonzero(arrivals < _SAMPLE), landmarks)
     block = product(features[order[:count]], features[order].T).astype(np.float32)
     return Cosine(narrowed(order, len(order)), block[:, :count].copy(), block[:, count:].copy())
 

@@ -13,9 +13,9 @@ from ifsce.pipeline.baselines.blocks import RANK, Cosine, Gaussian, gaussian_blo
 from ifsce.pipeline.baselines.fits import Fits
 from ifsce.pipeline.baselines.points import Points
 from ifsce.pipeline.classes import Classes, classes, dark_to_light
-from ifsce.pipeline.cmeans import nearest, packed
+from ifsce.pipeline.cmeans import fill_empty, nearest, packed
 from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kmeans import fill_empty, group_means, kmeans
+from ifsce.pipeline.kmeans import group_means, kmeans
 from ifsce.pipeline.mcla import mcla
 from ifsce.pipeline.spectral import embed
 

@@ -11,15 +11,15 @@ import numpy as np
 from ifsce.pipeline.arrays import Bytes1, Bytes2, Doubles1, Doubles2, Ints1, Out, Singles1, Singles2, Singles3
 from ifsce.pipeline.baselines.points import Points
 from ifsce.pipeline.classes import Classes, classes
-from ifsce.pipeline.cmeans import cmeans, fuzzy_memberships, nearest, packed
+from ifsce.pipeline.cmeans import cmeans, fill_empty, fuzzy_memberships, nearest, packed
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.distinct import Counts, Distinct, distinct
 from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.kmeans import fill_empty, group_means, kmeans
+from ifsce.pipeline.kmeans import group_means, kmeans
 from ifsce.pipeline.paint import paint
 from ifsce.pipeline.picture import Picture
 
-RESTARTS = 16
+RESTARTS = 48
 TOLERANCE = 2e-4
 """A fit has settled when no centre moves by this share of the spread of the colours."""
 _GRADES = 8
