@@ -1,6 +1,6 @@
 """INJW and the baselines: memory, speed beside their peers on one thread, stability and quality.
 
-IFSCE_DATA=... python -m benchmarks.baselines [memory] [speed] [stability] [quality]
+IFSCE_DATA=... python -m benchmarks.baselines [memory] [speed] [minima] [stability] [quality]
 """
 
 import argparse
@@ -117,6 +117,19 @@ def speed():
     print(f"Labels that fcm shares with it: mean {np.mean(same):.4f}, least {min(same):.4f}")
 
 
+def minima():
+    """FCM has local minima, so scikit-fuzzy does not always agree with itself."""
+    from benchmarks.peers import skfuzzy_cmeans
+
+    images = [image[::3, ::3] for image in photographs(1)]
+    expected = [skfuzzy_cmeans(image, K) for image in images]
+    entries = {"fcm": partial(labels_of, "fcm"), "its own second seed": partial(skfuzzy_cmeans, seed=1)}
+    print(f"Labels shared with scikit-fuzzy, on {len(images)} images at a third of their size")
+    for name, entry in entries.items():
+        same = np.array(list(map(agreement, (entry(image, K) for image in images), expected)))
+        print(f"{name:28}mean {same.mean():.3f}, over 0.99 on {np.count_nonzero(same > 0.99)} images")
+
+
 def stability():
     from skimage.data import camera
 
@@ -153,10 +166,13 @@ def quality():
 
 
 def main():
-    parts = {part.__name__: part for part in (memory, speed, stability, quality)}
+    parts = {part.__name__: part for part in (memory, speed, minima, stability, quality)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
-    for name in parser.parse_args().parts:
+    names = parser.parse_args().parts
+    if set(names) - parts.keys():
+        parser.error(f"the parts are {', '.join(parts)}")
+    for name in names:
         parts[name]()
         print()
 

@@ -29,6 +29,6 @@ def opencv_kmeans(image, k):
     return cv2.kmeans(_pixels(image), k, None, stop, 1, cv2.KMEANS_PP_CENTERS)[1].reshape(image.shape[:2])
 
 
-def skfuzzy_cmeans(image, k):
-    memberships = skfuzzy.cmeans(_pixels(image).T, k, m=2, error=0.005, maxiter=100, seed=0)[1]
+def skfuzzy_cmeans(image, k, seed=0):
+    memberships = skfuzzy.cmeans(_pixels(image).T, k, m=2, error=0.005, maxiter=100, seed=seed)[1]
     return memberships.argmax(axis=0).reshape(image.shape[:2])

@@ -4,6 +4,7 @@ import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1
 from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.kmeans import squared_distances
 
 DAMPING = 0.9
 STEADY = 25
@@ -13,13 +14,6 @@ _PRICE = 0.03
 _MAX_RUNS = 10
 # Two points that mirror each other would swap the part of exemplar for ever.
 _TIE_BREAK = 1e-6
-
-
-def squared_distances(some: Doubles2, others: Doubles2) -> Doubles2:
-    """(m, n), between (m, d) and (n, d)."""
-    return np.asarray(
-        sum((ours[:, None] - theirs) ** 2 for ours, theirs in zip(some.T, others.T, strict=True))
-    )
 
 
 def exemplars(points: Doubles2, weights: Doubles1, fewest: int, most: int) -> Ints1:

@@ -26,6 +26,13 @@ def kmeans(points: Doubles2, weights: Doubles1, k: int, *, seed: int, restarts: 
     return Clusters(*_best_run(np.ascontiguousarray(points.T), weights, _draws(seed, restarts, k)))
 
 
+def squared_distances(some: Doubles2, others: Doubles2) -> Doubles2:
+    """(m, n), between (m, d) and (n, d)."""
+    return np.asarray(
+        sum((ours[:, None] - theirs) ** 2 for ours, theirs in zip(some.T, others.T, strict=True))
+    )
+
+
 @lru_cache(maxsize=64)
 def _draws(seed: int, restarts: int, k: int) -> Doubles2:
     draws = np.random.default_rng(seed).random((restarts, k))

@@ -1,4 +1,4 @@
-"""The stages that fit several sets of fuzzy classes to the points."""
+"""The stages that fit several sets of fuzzy classes to the points, and harden them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
 from ifsce.pipeline.arrays import Singles2, Singles3, Unsigned
-from ifsce.pipeline.baselines.pixels import RESTARTS, TOLERANCE
-from ifsce.pipeline.baselines.points import Points
+from ifsce.pipeline.baselines.partitions import Partitions, filled, gathered
+from ifsce.pipeline.baselines.points import RESTARTS, TOLERANCE, Points
 from ifsce.pipeline.cmeans import cmeans, fuzzy_memberships, packed
 from ifsce.pipeline.fuzzy import MAX_ITERATIONS, interval_fcm
+from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import kmeans
 from ifsce.pipeline.validity import best_fits, validity
 
@@ -57,3 +58,9 @@ def interval_fits(points: Points, *, fuzzifiers: Sequence[float], best_pairs: in
     indices = validity(points.colors, points.counts, fits.centers[settled], fits.memberships[settled])
     chosen = settled[best_fits(*indices, best_pairs)]
     return Fits(pairs[chosen], points.of_unit, fits.memberships[chosen])
+
+
+def strongest(histogram: Histogram, points: Points, fits: Fits, *, most: int | None) -> Partitions:
+    """Each point goes to its strongest fuzzy class, in each of the first `most` fits."""
+    each = ((u.argmax(axis=0).astype(np.uint8), u.max(axis=0) / u.sum(axis=0)) for u in fits.values[:most])
+    return gathered(histogram, points, fits.pairs[:most], (filled(*found, points.k) for found in each))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifsce.pipeline.arrays import Bytes1, Bytes2, Doubles1, Doubles2, Ints1, Out, Singles1, Singles2, Singles3
-from ifsce.pipeline.baselines.points import Points
+from ifsce.pipeline.baselines.points import RESTARTS, TOLERANCE, Points
 from ifsce.pipeline.classes import Classes, classes
 from ifsce.pipeline.cmeans import cmeans, fill_empty, fuzzy_memberships, nearest, packed
 from ifsce.pipeline.color import in_space
@@ -19,9 +19,6 @@ from ifsce.pipeline.kmeans import group_means, kmeans
 from ifsce.pipeline.paint import paint
 from ifsce.pipeline.picture import Picture
 
-RESTARTS = 48
-TOLERANCE = 2e-4
-"""A fit has settled when no centre moves by this share of the spread of the colours."""
 _GRADES = 8
 _COLORS_AT_ONCE = 2**16
 

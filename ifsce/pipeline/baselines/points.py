@@ -11,6 +11,11 @@ from ifsce.pipeline.color import in_space
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.validity import validity
 
+RESTARTS = 48
+"""The k-means runs on the points from which a fit takes its start."""
+TOLERANCE = 2e-4
+"""A fit has settled when no centre moves by this share of the spread of the colours."""
+
 
 @dataclass(frozen=True, eq=False)
 class Points:
@@ -37,6 +42,10 @@ class Points:
         """The root mean square distance of the pixels from their mean colour, or 1 if that is more."""
         squares = ((self.colors - self.mean) ** 2).sum(axis=1)
         return max(float(np.sqrt((squares * self.counts).sum() / max(self.counts.sum(), 1))), 1.0)
+
+    def arrivals(self, seed: int) -> Doubles1:
+        """(n,): the share of the pixels that a random sample has drawn when it first falls on each point."""
+        return np.random.default_rng(seed).exponential(size=len(self.counts)) / self.counts
 
     def indices(self, centers: Doubles2) -> tuple[float, float]:
         """MXB and MPBM of any method's class centres, with the memberships of m = 2."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ifsce.errors import UsageError
-from ifsce.pipeline.baselines.blocks import gaussian_blocks
 from ifsce.pipeline.baselines.fits import interval_fits
+from ifsce.pipeline.baselines.gaussian import gaussian_blocks
 from ifsce.pipeline.baselines.partitions import consensus
 from ifsce.pipeline.baselines.pixels import fit_pixels, pixel_classes
 from ifsce.pipeline.baselines.points import points

@@ -1,7 +1,6 @@
 """The consensus of fuzzy c-means under each fuzzifier, from different starts."""
 
-from ifsce.pipeline.baselines.fits import plain_fits
-from ifsce.pipeline.baselines.partitions import strongest
+from ifsce.pipeline.baselines.fits import plain_fits, strongest
 from ifsce.pipeline.methods._baselines import on_points, points_stage
 from ifsce.pipeline.stages import Method, Stage
 from ifsce.settings import Settings

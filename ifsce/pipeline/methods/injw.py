@@ -1,7 +1,6 @@
 """INJW, the improved NJW algorithm: Nyström blocks of a cosine similarity, then affinity propagation."""
 
-from ifsce.pipeline.baselines.blocks import cosine_blocks
-from ifsce.pipeline.baselines.partitions import propagated
+from ifsce.pipeline.baselines.cosine import cosine_blocks, propagated
 from ifsce.pipeline.methods._baselines import on_points, points_stage, space_of
 from ifsce.pipeline.stages import Method, Stage
 from ifsce.settings import Settings

@@ -1,6 +1,6 @@
 """The spectral clustering of Ng, Jordan and Weiss: a Gaussian kernel, exact eigenvectors and k-means."""
 
-from ifsce.pipeline.baselines.partitions import exact_spectral
+from ifsce.pipeline.baselines.gaussian import exact_spectral
 from ifsce.pipeline.methods._baselines import on_points, points_stage
 from ifsce.pipeline.stages import Method
 from ifsce.settings import Settings

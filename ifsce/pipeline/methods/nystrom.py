@@ -1,6 +1,6 @@
 """Spectral clustering with a Gaussian kernel, from sampled landmarks."""
 
-from ifsce.pipeline.baselines.partitions import spectral
+from ifsce.pipeline.baselines.gaussian import spectral
 from ifsce.pipeline.methods._baselines import gaussian_stage, on_points
 from ifsce.pipeline.stages import Method
 from ifsce.settings import Settings
