@@ -26,11 +26,11 @@ def cores() -> int:
 
 def silence_dask(until: ExitStack) -> None:
     """The pool says what goes wrong, in one sentence. Dask would add tracebacks."""
-    import distributed  # which sets its logger's level when it is first imported
+    import distributed  # which sets these loggers' levels when it is first imported
 
-    logger = logging.getLogger(distributed.__name__)
-    until.callback(logger.setLevel, logger.level)
-    logger.setLevel(logging.CRITICAL)
+    for logger in map(logging.getLogger, (distributed.__name__, distributed.client.__name__)):
+        until.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
 
 
 class EmbeddedCluster:

@@ -86,8 +86,27 @@ class _Kernel:
                 # With the digest in the name, an edit to an imported helper or constant takes effect too.
                 function.__qualname__ = f"{function.__name__}_{_digest([function.__module__])}"
                 compile_for = _numba.njit([signature], cache=_cache_folder() is not None, **_OPTIONS)
-                self._compiled = compile_for(function)
+                self._compiled = _from_cache(function, signature) or compile_for(function)
         return self._compiled
+
+
+def _from_cache(function: Any, signature: Any) -> Any:
+    """What `njit` would load, without first setting up numba's compiler, which takes 0.3 s in every process.
+
+    This is `Dispatcher.compile` less its call of `refresh`. A numba with other internals takes the slow way.
+    """
+    with suppress(AttributeError, ImportError, OSError, RuntimeError, TypeError):
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.runtime.nrt import rtsys
+
+        dispatcher = _numba.njit(cache=True, **_OPTIONS)(function)
+        with global_compiler_lock:
+            rtsys.initialize(dispatcher.targetctx)
+            if found := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+                dispatcher.add_overload(found)
+                dispatcher.disable_compile()
+                return dispatcher
+    return None
 
 
 class _Notice(event.Listener):

@@ -43,7 +43,8 @@ def install(tmp_path):
     """A package with the real machinery and one small kernel, whose helper is in another file."""
     pipeline = tmp_path / "ifsce/pipeline"
     pipeline.mkdir(parents=True)
-    shutil.copy(Path(ifsce.__file__).parent / "pipeline/kernels.py", pipeline)
+    for name in "kernels.py", "stages.py":
+        shutil.copy(Path(ifsce.__file__).parent / "pipeline" / name, pipeline)
     (pipeline.parent / "__init__.py").touch()
     (pipeline / "__init__.py").touch()
     (pipeline / "scaled.py").write_text(SCALED)
@@ -56,6 +57,10 @@ def test_only_the_first_call_compiles_until_a_helper_changes(install):
     assert python(COMPILE, install).stderr.count(NOTICE) == 1
     warm = python(f"{COMPILE}; {USE}", install)
     assert (warm.stdout, warm.stderr) == ("2\n", "")
+    python(
+        f"{USE}; import sys; assert 'numba.np.arraymath' not in sys.modules, 'the compiler was set up'",
+        install,
+    )
 
     (install / "ifsce/pipeline/factor.py").write_text(FACTOR.format(3))
     assert python(f"{COMPILE}; {USE}", install).stdout == "3\n"
