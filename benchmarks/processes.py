@@ -1,0 +1,47 @@
+"""The time and memory of a command, from its start to its exit."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+IFSCE = (sys.executable, "-m", "ifsce")
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float  # of the command and its children
+    megabytes: float  # the most that they held at once, sampled
+    own_cpu: float  # of the command alone
+    own_megabytes: float
+    output: str
+
+
+def cost(*arguments):
+    start, ended, peaks = time.perf_counter(), threading.Event(), {"all": 0, "own": 0}
+    child = subprocess.Popen(
+        list(map(str, arguments)), stdout=subprocess.PIPE, text=True, env=os.environ | _ENVIRONMENT
+    )
+    process = psutil.Process(child.pid)
+
+    def sample():
+        while not ended.wait(0.02 if time.perf_counter() - start < 0.5 else 0.2):
+            with suppress(psutil.Error):
+                own, *others = (each.memory_info().rss for each in (process, *process.children(True)))
+                peaks.update(all=max(peaks["all"], own + sum(others)), own=max(peaks["own"], own))
+
+    threading.Thread(target=sample, daemon=True).start()
+    with child:
+        output = child.stdout.read()
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)  # its times can be read until it is reaped
+        seconds, times = time.perf_counter() - start, process.cpu_times()
+    ended.set()
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, arguments, output)
+    return Cost(seconds, sum(times[:4]), peaks["all"] / 1e6, sum(times[:2]), peaks["own"] / 1e6, output)
