@@ -18,7 +18,8 @@ from ifsce.storage.locations import Location, open_folder, split
 from ifsce.storage.references import References, list_labels
 from ifsce.storage.store import Store
 
-_PER_JOB = 250
+# One job takes about as long as starting a cluster, which a single job does without.
+_JOB_FILES, _JOB_BYTES = 2000, 8_000_000
 
 Pairing = tuple[str, list[str]]  # a mask, and its references
 
@@ -41,7 +42,8 @@ def evaluate(location: Location, truth: Location, settings: RunSettings) -> Eval
         folder = folder / masks.FOLDER
     parent, name = split(folder.location)
     ours = name == masks.FOLDER and Store(parent).exists()  # even those that somebody has corrected
-    paths = [entry.path for entry in list_labels(folder.location, "masks")]
+    entries = list_labels(folder.location, "masks")
+    paths = [entry.path for entry in entries]
     references = References(truth, "truth", paths, folder.location, distinct=False)
     pairings = [(path, [entry.path for entry in references.of(path)]) for path in paths]
     judge = Judge(references.folder, settings)
@@ -50,7 +52,8 @@ def evaluate(location: Location, truth: Location, settings: RunSettings) -> Eval
         lambda some: partial(_judge_all, folder, ours, judge, some),
         lambda pairing: [Scored(pairing[0], {}, "The file crashes its worker.")],
     )
-    pieces = list(cut(pairings, [1 / _PER_JOB] * len(pairings)))
+    sizes = (sum(file.size for file in (entry, *references.of(entry.path))) for entry in entries)
+    pieces = list(cut(pairings, [min(1, max(1 / _JOB_FILES, size / _JOB_BYTES)) for size in sizes]))
     verdicts = []
     with ExitStack() as resources, Progress(settings.quiet).bar("Scoring", len(paths)) as advance:
         for some in Pool(settings, None, resources).map(work, pieces, slight=len(pieces) == 1):

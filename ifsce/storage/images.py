@@ -20,8 +20,8 @@ from ifsce.storage.outages import OutageError
 __all__ = ["IMAGE_SUFFIXES", "bit_depth", "decode", "measure", "opened", "read_image", "screen"]
 
 # A file of this size is worth a look at its header before the rest is read.
-_LARGE_FILE = 2**26
-_HEAD = 2**20
+_LARGE_FILE = 2**28
+_HEAD = 2**17
 
 
 def read_image(path: Location, *, max_pixels: int = RunSettings.max_pixels) -> Pixels:
@@ -72,9 +72,9 @@ def bit_depth(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> int:
 
 
 def screen(location: str, size: int, max_pixels: int) -> None:
-    """Raise what the header of a large file on disk shows `decode` would raise, without reading the rest.
+    """Refuse a large file on disk as `decode` would, if its header is enough to tell.
 
-    So a slide or a stack of many gigabytes is refused at once, and in no memory.
+    So a slide or a stack of many gigabytes is refused at once, and is never read into memory.
     """
     if size < _LARGE_FILE or is_url(location):
         return

@@ -9,7 +9,7 @@ import pytest
 import ifsce
 from ifsce.cli.main import main
 from ifsce.settings import METHODS
-from ifsce.storage import disk
+from ifsce.storage import disk, images
 from ifsce.storage.images import IMAGE_SUFFIXES
 from tests import naive, samples
 from tests.scenes import collection, computed, masks, published, save, scene, table
@@ -201,7 +201,7 @@ def test_a_huge_file_is_refused_without_being_read(tmp_path, out, monkeypatch):
     for name, (data, _) in files.items():
         with (folder / name).open("wb") as file:
             file.write(data)
-            file.truncate(2**27)  # a hole, which takes no space
+            file.truncate(2**28)  # a hole, which takes no space
     read, opened = disk.Disk.read, []
     monkeypatch.setattr(disk.Disk, "read", lambda self, path: opened.append(path) or read(self, path))
     assert run(folder, out=out, options=["--max-pixels", 1000]) == 1
@@ -210,8 +210,12 @@ def test_a_huge_file_is_refused_without_being_read(tmp_path, out, monkeypatch):
         with pytest.raises(ifsce.ImageError, match=cause):
             ifsce.read_image(folder / name, max_pixels=1000)
     assert not set(opened) & set(files)
-    for name, data in ("sound.tif", files["slide.tif"][0]), ("sound.png", samples.png(samples.patches())):
-        with (folder / name).open("wb") as file:
-            file.write(data)
-            file.truncate(2**26)
-        np.testing.assert_array_equal(ifsce.read_image(folder / name), samples.patches())
+
+
+@pytest.mark.parametrize("name", ["rgb.png", "rgb.jpg", "rgb.webp", "pyramid.tif"])
+@pytest.mark.parametrize("head", [40, 2**17])
+def test_a_huge_file_within_the_limit_is_read_however_long_its_header(tmp_path, monkeypatch, name, head):
+    monkeypatch.setattr(images, "_LARGE_FILE", 0)
+    monkeypatch.setattr(images, "_HEAD", head)
+    (tmp_path / name).write_bytes(samples.SAME_PICTURE[name]())
+    np.testing.assert_allclose(ifsce.read_image(tmp_path / name), samples.patches(), atol=4)

@@ -9,6 +9,7 @@ from PIL import Image
 from scipy.io import loadmat
 
 from ifsce.cli.main import main
+from ifsce.flows import evaluation
 from ifsce.pipeline.metrics import NAMES
 from ifsce.storage import disk
 from tests import samples
@@ -86,6 +87,13 @@ def test_0_is_left_out_of_our_masks_and_a_class_in_those_of_others(ifsce):
     theirs = ifsce("evaluate theirs --truth truth --json")
     assert (theirs["accuracy"], theirs["miou"]) == pytest.approx((ACCURACY, MIOU))
     assert (theirs["images"], theirs["unused"]) == (1, ["a.png"])
+
+
+def test_evaluate_gives_the_same_scores_in_one_job_and_in_several(ifsce, monkeypatch):
+    whole = ifsce("evaluate in --truth truth --json")
+    monkeypatch.setattr(evaluation, "_JOB_BYTES", 1)
+    assert ifsce("evaluate in --truth truth --json --workers 0") == whole
+    assert whole["accuracy"] == pytest.approx((1 + ACCURACY) / 2)
 
 
 def test_evaluate_names_what_it_could_not_score(ifsce):
