@@ -1,0 +1,1 @@
+"""Connected regions: superpixels, merged into a hierarchy by a fitted cost, and cut."""

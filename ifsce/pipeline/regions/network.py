@@ -1,0 +1,93 @@
+"""The small perceptrons that judge borders."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ifsce.pipeline import lanes
+from ifsce.pipeline.arrays import Out, Singles1, Singles2, Singles3
+from ifsce.pipeline.kernels import helper, kernel
+
+WEIGHTS = Path(__file__).with_name("weights.json")
+CLIP = 4.0
+"""Standardised features stop here, so that a drawing is judged like the most extreme of photographs."""
+_SUREST = 16.0
+
+
+class Network(NamedTuple):
+    """Two hidden layers of rectified units. Each layer has a row per input, and then its bias."""
+
+    scaling: Singles2
+    """(features, 2): the mean and the standard deviation of the binary logarithm."""
+    first: Singles2
+    second: Singles2
+    output: Singles2
+    """One column, which gives the binary logarithm of the odds."""
+
+    def odds(self, features: Singles2) -> Singles1:
+        """(n,): the odds that a person would draw each border, for positive features (features, n)."""
+        count = features.shape[1]
+        padded = np.ones((len(features), -(-count // lanes.WIDTH), lanes.WIDTH), np.float32)
+        padded.reshape(len(features), -1)[:, :count] = features
+        odds = np.empty(padded.shape[1:], np.float32)
+        _evaluate(padded, *self, odds)
+        return odds.reshape(-1)[:count]
+
+
+class Networks(NamedTuple):
+    strength: Network
+    """Judges the borders of superpixels, once, for `diffuse`."""
+    fine: Network
+    coarse: Network
+
+
+@cache
+def fitted() -> Networks:
+    """The networks that `training/regions.py` fitted."""
+    saved = json.loads(WEIGHTS.read_text())
+
+    def network(name: str) -> Network:
+        inputs = np.array(list(saved[name]["features"].values()), np.float32)
+        first = np.vstack([inputs[:, 2:], np.array(saved[name]["bias"], np.float32)])
+        later = (np.array(saved[name][layer], np.float32) for layer in ("second", "output"))
+        return Network(inputs[:, :2].copy(), first, *later)
+
+    return Networks(*map(network, Networks._fields))
+
+
+@helper
+def _clipped(value: lanes.Lanes, limit: float) -> lanes.Lanes:
+    return lanes.lesser(lanes.greater(value, lanes.spread(-limit)), lanes.spread(limit))
+
+
+@kernel
+def _evaluate(
+    features: Singles3,
+    scaling: Singles2,
+    first: Singles2,
+    second: Singles2,
+    output: Singles2,
+    odds: Out[Singles2],
+) -> None:
+    """Each lane takes one border. The hidden layers have an even number of units."""
+    values = np.empty((2, max(len(first), len(second)), lanes.WIDTH), np.float32)
+    for block in range(len(odds)):
+        for each in range(len(features)):
+            standard = (lanes.log2(lanes.load(features, (each, block))) - scaling[each, 0]) / scaling[each, 1]
+            lanes.store(values, (0, each), _clipped(standard, CLIP))
+        for depth in range(2):
+            layer = second if depth else first
+            for unit in range(0, layer.shape[1], 2):
+                one, other = lanes.spread(layer[-1, unit]), lanes.spread(layer[-1, unit + 1])
+                for each in range(len(layer) - 1):
+                    value = lanes.load(values, (depth, each))
+                    one, other = one + value * layer[each, unit], other + value * layer[each, unit + 1]
+                lanes.store(values, (1 - depth, unit), lanes.greater(one, lanes.spread(0.0)))
+                lanes.store(values, (1 - depth, unit + 1), lanes.greater(other, lanes.spread(0.0)))
+        total = lanes.spread(output[-1, 0])
+        for each in range(len(output) - 1):
+            total += lanes.load(values, (0, each)) * output[each, 0]
+        lanes.store(odds, (block,), lanes.exp2(_clipped(total, _SUREST)))

@@ -1,0 +1,63 @@
+"""The stage that follows a colour method under `smooth`."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Unsigned, narrowed
+from ifsce.pipeline.classes import Classes, classes
+from ifsce.pipeline.histogram import unit_totals
+from ifsce.pipeline.kmeans import group_means
+from ifsce.pipeline.paint import paint
+from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.speckle import despeckled
+
+# Confidence is rounded to so many steps, which keeps the stored index small.
+_STEPS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothed(Classes):
+    """Classes over units of their own: the pixels that share a class and a step of confidence."""
+
+    index: Unsigned
+    """(rows, columns): the unit of each pixel from 1, or 0 where it is left out."""
+
+
+class _Units(NamedTuple):
+    colors: Doubles2
+    counts: Ints1
+
+    def merged(self, groups: Ints1) -> tuple[Doubles2, Doubles1]:
+        return group_means(self.colors, self.counts.astype(float), groups)
+
+
+def smooth(picture: Picture, units: Any, plain: Classes, *, shared: bool) -> Smoothed:
+    """`units` is any record with an `index`. No class that has pixels loses them all.
+
+    A pixel that changes class does so against its colour, so its confidence c becomes min(c, 1 - c). The
+    bounds move with the areas, and the validity indices stay, since they judge the colours.
+    """
+    k = len(plain.pixels)
+    if k == 0:
+        return Smoothed(**vars(plain), index=units.index)
+    before = paint(units.index, plain.labels)
+    after = despeckled(picture.rgb, before, k)
+    steps = paint(units.index, np.rint(plain.confidence * _STEPS).astype(np.uint8))
+    np.minimum(steps, _STEPS - steps, out=steps, where=after != before)
+
+    codes = after.astype(np.uint16) * np.uint16(_STEPS + 1) + steps
+    totals = unit_totals(picture.rgb.reshape(-1), codes.reshape(-1), (k + 1) * (_STEPS + 1))
+    used = np.flatnonzero(totals[1:, 3]) + 1
+    labels, confidence = used // (_STEPS + 1), used % (_STEPS + 1) / _STEPS
+    graded = _Units(totals[used, :3] / totals[used, 3:], totals[used, 3])
+    pixels = np.bincount(labels - 1, graded.counts, k).astype(np.int64)
+    bounds = (plain.bounds + (pixels - plain.pixels)[:, None]).clip(0, pixels.sum())
+
+    mxb, mpbm = plain.summary[1:]
+    found = classes(graded, labels - 1, confidence, mxb=mxb, mpbm=mpbm, bounds=bounds[: labels.max()])
+    if shared:
+        found = replace(found, labels=narrowed(labels, k), colors=plain.colors, pixels=pixels, bounds=bounds)
+    numbers = used.searchsorted(np.arange(1, len(totals)), side="right")
+    return Smoothed(**vars(found), index=paint(codes, narrowed(numbers, len(used))))

@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage import draw
+from skimage.measure import label
+
+import ifsce
+from ifsce.pipeline import speckle
+from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.methods._smoothed import smoothed
+from ifsce.pipeline.segment import apply
+from ifsce.pipeline.stages import Method, Stage
+from ifsce.settings import METHODS, Settings
+
+
+def drawing(noise):
+    """A disc, a box, a dot of 5 x 5 and two lines one pixel wide, and their classes."""
+    truth = np.ones((90, 120), np.uint8)
+    truth[draw.disk((45, 35), 25)] = truth[4, 10:100] = 2
+    truth[15:60, 70:110] = truth[draw.line(70, 60, 86, 115)] = truth[80:85, 5:10] = 3
+    colors = np.array([[0, 0, 0], [50, 60, 50], [190, 70, 60], [150, 180, 210]])
+    image = colors[truth] + np.random.default_rng(0).normal(0, noise, (*truth.shape, 3))
+    return image.clip(0, 255).astype(np.uint8), truth
+
+
+def test_corners_dots_and_thin_lines_stay():
+    image, truth = drawing(6)
+    np.testing.assert_array_equal(ifsce.segment(image, 3, smooth=True).labels, truth)
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "regions"])
+def test_every_colour_method_loses_its_speckle(method):
+    image, _ = drawing(30)
+    plain, smooth = (ifsce.segment(image, 3, method=method, smooth=on) for on in (False, True))
+    assert smooth.k == plain.k
+    assert label(smooth.labels).max() < label(plain.labels).max() / 4
+
+
+def test_most_errors_from_noise_go():
+    image, truth = drawing(35)
+    plain, smooth = (ifsce.segment(image, 3, method="kmeans", smooth=on) for on in (False, True))
+    assert (smooth.labels != truth).sum() < (plain.labels != truth).sum() / 2
+    moved = smooth.labels != plain.labels
+    np.testing.assert_allclose(smooth.confidence[~moved], plain.confidence[~moved], atol=0.026)
+    assert smooth.confidence[moved].max() <= 0.5
+
+
+@given(st.integers(1, 20), st.integers(1, 20), st.sampled_from([1, 3, 20]), st.sampled_from([0, 0.5, 1]))
+def test_no_class_is_lost_and_the_figures_describe_the_new_labels(rows, columns, k, kept):
+    rng = np.random.default_rng([rows, columns])
+    image, keep = rng.integers(0, 256, (rows, columns, 3), np.uint8), rng.random((rows, columns)) < kept
+    plain, result = (ifsce.segment(image, k, method="kmeans", mask=keep, smooth=on) for on in (False, True))
+    assert result.k == plain.k == result.labels.max()
+    np.testing.assert_array_equal(result.labels > 0, keep)
+    assert result.pixels.tolist() == np.bincount(result.labels.ravel())[1:].tolist()
+    for number, color in enumerate(result.colors, 1):
+        np.testing.assert_allclose(color, image[result.labels == number].mean(axis=0), atol=0.51)
+    assert (np.diff(result.colors @ [0.299, 0.587, 0.114]) >= 0).all()
+    assert ((result.bounds[:, 0] <= result.fractions) & (result.fractions <= result.bounds[:, 1])).all()
+    assert not result.confidence[~keep].any()
+
+
+def test_shared_classes_keep_their_numbers_and_colours_even_when_absent():
+    palette = np.arange(15, dtype=np.uint8).reshape(5, 3)
+
+    def spread_out(found):
+        absent = {name: np.insert(getattr(found, name), [1, 3], 0, axis=0) for name in ("pixels", "bounds")}
+        return replace(found, labels=found.labels + (found.labels > 1), colors=palette, **absent)
+
+    image, _ = drawing(30)
+    own = method_for(Settings(k=3, method="kmeans"))
+    shared = Method(own.units, Stage("palette", spread_out, (own.final,), {}))
+    expected, result = apply(smoothed(own), image), apply(smoothed(shared, shared=True), image)
+    np.testing.assert_array_equal(result.labels, expected.labels + (expected.labels > 1))
+    np.testing.assert_array_equal(result.colors, palette)
+    assert result.pixels.tolist() == np.insert(expected.pixels, [1, 3], 0).tolist()
+
+
+@given(st.integers(1, 9), st.integers(1, 9))
+def test_the_vote_against_its_definition(rows, columns):
+    rng = np.random.default_rng([rows, columns])
+    rgb, gaps = rng.integers(0, 99, (rows, columns, 3), np.uint8), rng.uniform(2000, 9000, (3, 3))
+    labels = rng.integers(0, 4, (rows, columns), np.uint16)
+    voted, expected = labels.astype(np.int32) - 1, labels.copy()
+    speckle._vote(rgb, labels, gaps, voted)
+    for place, own in np.ndenumerate(labels):
+        offsets = np.abs(np.indices(labels.shape) - np.reshape(place, (2, 1, 1)))
+        if own and (touched := set(labels[offsets.sum(axis=0) == 1]) - {0, own}):
+            gap = min(gaps[own - 1, other - 1] for other in touched)
+            squares = np.square(rgb.astype(float) - rgb[place]).sum(axis=2)
+            says = (1 - squares / (speckle.REACH**2 * gap)).clip(0) ** 2 * (
+                offsets.max(axis=0) <= speckle.RADIUS
+            )
+            totals = np.bincount(labels.ravel(), says.ravel())[1:]
+            expected[place] = own if totals[own - 1] == totals.max() else totals.argmax() + 1
+    np.testing.assert_array_equal(voted + 1, expected)
+
+
+@pytest.mark.parametrize(("shade", "side", "stays"), [(200, 4, True), (200, 3, False), (110, 6, False)])
+def test_a_faint_piece_must_be_larger_than_a_clear_one(shade, side, stays):
+    grey = np.zeros((40, 80), np.uint8)
+    grey[:, 40:], grey[9 : 9 + side, 9 : 9 + side] = 200, shade
+    labels = (grey > 100).astype(np.uint8) + 1
+    assert (speckle.despeckled(np.dstack([grey] * 3), labels, 2)[:, :40] == 2).any() == stays
