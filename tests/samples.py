@@ -13,6 +13,9 @@ import tifffile
 from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
 
+from ifsce.settings import RunSettings
+from ifsce.storage.images import opened
+
 COLORS = np.array([[40, 50, 130], [200, 60, 50], [120, 200, 110]], np.uint8)  # dark to light
 GREYS = np.array([30, 120, 220], np.uint8)
 ADOBE_POINTS = (0.3127, 0.3290, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06)  # x and y of white, red, green, blue
@@ -300,3 +303,9 @@ REFUSED = {
     "slide.czi": (lambda: b"ZISRAWFILE" + bytes(64), "CZI"),
     "too-large.png": (lambda: claiming_size(20_000, 20_000), "max_pixels"),
 }
+
+
+def measure(data, max_pixels=RunSettings.max_pixels):
+    """The pixels that a file's header gives."""
+    with opened(data, max_pixels) as header:
+        return header.rows * header.columns

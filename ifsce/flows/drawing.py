@@ -34,7 +34,9 @@ class Drawing:
             checkpoints = Checkpoints(Store(visit.out), visit.commits())
             for item in visit.items:
                 try:
-                    original = picture(visit.pixels(item)[0], bit_depth=visit.settings.bit_depth)
+                    original = picture(
+                        visit.pixels(item)[0], bit_depth=visit.method.stages["picture"].options["bit_depth"]
+                    )
                     pictures[item.id] = draw(
                         original, Result(visit.method, Lineage(checkpoints, item.id).record)
                     )

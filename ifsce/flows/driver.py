@@ -23,6 +23,7 @@ from ifsce.flows.palettes import PaletteFile, fit_settings, given_palette
 from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
 from ifsce.flows.reach import check_reach
+from ifsce.flows.remote import LIBRARIES
 from ifsce.flows.reporting import report_run
 from ifsce.flows.scoring import overall
 from ifsce.flows.sweep import sweep
@@ -47,7 +48,6 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 Step = Callable[[], None]
 
-_LIBRARIES = ("numpy", "numba", "pymetis", "pillow", "imagecodecs", "zarr", "distributed", "prefect")
 _SURVEY_FILES, _SURVEY_BYTES = 500, 128_000_000  # in one job
 _BEAT_SECONDS = 1.0
 
@@ -113,7 +113,7 @@ class Driver:
                 continue
             before = known.get(entry.path, item)
             if before.id and item.stamp and before.stamp == item.stamp and before.pixels <= source.max_pixels:
-                item.id, item.pixels = before.id, before.pixels
+                item.id, item.pixels, item.deep = before.id, before.pixels, before.deep
             else:
                 unknown.append(item)
                 shares.append(min(1, max(1 / _SURVEY_FILES, entry.size / _SURVEY_BYTES)))
@@ -138,11 +138,15 @@ class Driver:
     def _fit(self) -> Palette | None:
         """None if no image has a pixel to fit."""
         settings, items = self.settings, [item for item in self._items.values() if not item.outcome]
-        self._index = plan.StoreIndex(self.store, [self._shelves["histogram"]])
+        settings = replace(settings, bit_depth=settings.bit_depth or self._common_depth(items))
+        self._index = plan.StoreIndex(self.store, [shelves(method_for(settings))["histogram"]])
         specimens = frozenset(heapq.nsmallest(SAMPLE, {item.id for item in items}))
         work = Work[Item, Counted](
             "census",
-            lambda some: Counting(self._visit(some), specimens.intersection(item.id for item in some)),
+            lambda some: Counting(
+                replace(self._visit(some), settings=settings),
+                specimens.intersection(item.id for item in some),
+            ),
             lambda item: Counted(Census(), 1, 0),
         )
         census = Census()
@@ -157,7 +161,16 @@ class Driver:
         found = fit(
             census, k=settings.k, max_k=settings.max_k, space=settings.space or "lab", seed=settings.seed
         )
-        return palette_of(found, fit_settings(settings))
+        return palette_of(found, settings.bit_depth, fit_settings(self.settings))
+
+    def _common_depth(self, items: list[Item]) -> int | None:
+        """One scale for all 16-bit images, or else a dark one would be brightened against the others."""
+        deep = [item for item in items if item.deep]
+        work = Work[Item, int]("depth", lambda some: partial(self._inputs.source.depth, some), lambda item: 0)
+        pieces = list(
+            plan.batches(deep, plan.StoreIndex(self.store, []), self.settings.batch_size, self._pool.size)
+        )
+        return max(self._pool.map(work, pieces, slight=False), default=0) or None
 
     def plan(self) -> None:
         """Find what is done already, and clear away what no longer holds."""
@@ -247,7 +260,7 @@ class Driver:
             "input": self._inputs.source.root.location,
             "settings": self.settings.as_dict(),
             "versions": {"ifsce": ifsce.__version__, "python": platform.python_version()}
-            | {name: version(name) for name in _LIBRARIES},
+            | {name: version(name) for name in (*LIBRARIES, "distributed", "prefect")},
             "timings": {step: round(seconds, 3) for step, seconds in timings.items()},
             "images": images,
             "passed_over": self._inputs.passed_over,

@@ -107,7 +107,9 @@ class _Stream:
 
         self.names = [catalog.name(label) for label in range(1, k + 1)]
         self.originals, self.image_url = open_folder(images or catalog.root), image_url
-        mask_folder, self._bit_depth = catalog.settings["mask"], catalog.settings["bit_depth"]
+        depths = (each["bit_depth"] for each in (catalog.settings, catalog.palette) if each)
+        self._bit_depth = next((depth for depth in depths if depth != "auto"), None)
+        mask_folder = catalog.settings["mask"]
         self._source = Source(
             self.originals, open_folder(mask_folder) if mask_folder else None, catalog.settings["max_pixels"]
         )
@@ -176,7 +178,7 @@ class _Stream:
             return pixels
 
         def eight_bit() -> NDArray[np.uint8]:
-            return picture(original(), bit_depth=None if self._bit_depth == "auto" else self._bit_depth).rgb
+            return picture(original(), bit_depth=self._bit_depth).rgb
 
         return Segmented(item.path, outcome, self._mask(item.path, outcome), original, eight_bit)
 

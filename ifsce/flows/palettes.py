@@ -68,7 +68,7 @@ class PaletteFile:
     def adopt(self, palette: Palette) -> Palette:
         """Make the file hold these classes. A new fit that finds the old classes keeps their names."""
         if not self._settings.palette and self._last and self._last.model == palette.model:
-            palette = self._last._replace(fit=palette.fit)
+            palette = self._last._replace(bit_depth=palette.bit_depth, fit=palette.fit)
         if palette != self._present:
             if self._file is not None and not outputs.was_written(self._out, outputs.PALETTE):
                 raise outputs.in_the_way(self._out, outputs.PALETTE)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ifsce.errors import ImageError
 from ifsce.storage.catalog import Item, Outcome
 from ifsce.storage.folders import Folder
-from ifsce.storage.images import decode, measure
+from ifsce.storage.images import bit_depth, decode, opened
 from ifsce.storage.labels import decode_mask
 from ifsce.storage.outages import OutageError
 from ifsce.storage.sealed import digest
@@ -53,9 +53,18 @@ class Source:
     def _survey(self, item: Item) -> Item:
         try:
             found, image, _ = self._read(item)
-            return replace(item, id=found, pixels=measure(image, max_pixels=self.max_pixels))
+            with opened(image, self.max_pixels) as header:
+                return replace(item, id=found, pixels=header.rows * header.columns, deep=header.deep)
         except ImageError as error:
             return replace(item, outcome=Outcome("failed", str(error)))
+
+    def depth(self, items: list[Item]) -> int:
+        """The most bits that these files use, or 0 if none is a 16-bit file that can be read."""
+        most = 0
+        for item in items:
+            with suppress(ImageError):
+                most = max(most, bit_depth(read_file(self.root, item.path), max_pixels=self.max_pixels))
+        return most
 
     def fetch(self, items: Sequence[Item]) -> dict[str, Files]:
         """Read ahead, several files at once where that helps. `pixels` explains those that fail."""

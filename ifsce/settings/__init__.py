@@ -60,7 +60,7 @@ class Settings:
     )
     bit_depth: int | None = setting(
         None,
-        auto_or(whole(8, 16)),
+        auto_or(whole(6, 16)),
         "N|auto",
         "the bits that 16-bit images use (default: auto)",
         advanced=True,

@@ -48,6 +48,7 @@ class Item:
     stamp: str | None = None  # while the file and its mask have this stamp, the id need not be found again
     id: str = ""  # the hash of their content; empty if they cannot be used
     pixels: int = 0
+    deep: bool = False  # it has more than 8 bits
     mask: str = ""  # its path in the mask folder
     truth: list[str] = field(default_factory=list)  # and those in the truth folder
     truth_stamp: str | None = ""  # while they have this stamp, the scores stand

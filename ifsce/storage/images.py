@@ -17,7 +17,7 @@ from ifsce.storage.decoding.srgb import to_srgb
 from ifsce.storage.locations import Location, absolute, is_url, split
 from ifsce.storage.outages import OutageError
 
-__all__ = ["IMAGE_SUFFIXES", "bit_depth", "decode", "measure", "opened", "read_image", "screen"]
+__all__ = ["IMAGE_SUFFIXES", "bit_depth", "decode", "opened", "read_image", "screen"]
 
 # A file of this size is worth a look at its header before the rest is read.
 _LARGE_FILE = 2**28
@@ -52,12 +52,6 @@ def decode(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> Pixels:
     with opened(data, max_pixels) as header:
         # The raster gets no name, so that its samples are freed before a turned copy is made.
         return upright(*to_srgb(header.load()))
-
-
-def measure(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> int:
-    """Count the pixels of a file from its header. A file that passes may still fail in `decode`."""
-    with opened(data, max_pixels) as header:
-        return header.rows * header.columns
 
 
 def bit_depth(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> int:

@@ -160,6 +160,19 @@ def test_a_palette_serves_other_images_and_segment(out, tmp_path):
     assert (tmp_path / "other/palette.json").read_bytes() == (out / "palette.json").read_bytes()
 
 
+def test_a_dark_16_bit_frame_keeps_the_scale_of_its_collection(tmp_path):
+    frames = {
+        "dark.tif": np.array([[800] * 8]),
+        **{f"{n}.tif": np.array([[800] * n + [3300] * 4]) for n in (2, 3)},
+    }
+    for name, values in frames.items():
+        save(tmp_path / "frames" / name, values.astype(np.uint16))
+    result = run(tmp_path / "frames", tmp_path / "out", k=2)
+    assert [result[name].pixels.tolist() for name in frames] == [[8, 0], [2, 4], [3, 4]]
+    alone = ifsce.segment(frames["dark.tif"].astype(np.uint16), palette=tmp_path / "out/palette.json")
+    assert alone.pixels.tolist() == [8, 0]
+
+
 def test_a_broken_palette_stops_the_run_and_changes_nothing(photos, out):
     before = published(out)
     (out / "palette.json").write_text(

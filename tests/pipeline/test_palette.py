@@ -14,7 +14,9 @@ from ifsce.pipeline.segment import apply, segment
 from ifsce.settings import Settings
 
 ENTRIES = Entry("été", "#102030", (10.0, 0.0, -5.0), 3.0), Entry("dry soil", "#ffeedd", (90.0, 2.0, 9.0), 4.0)
-PALETTE = Palette(ENTRIES, "lab", ((0.1, 0.0, 0.0), (0.1, 0.01, 0.0), (0.1, 0.0, 0.01)), 3.0, (("k", "2"),))
+PALETTE = Palette(
+    ENTRIES, "lab", ((0.1, 0.0, 0.0), (0.1, 0.01, 0.0), (0.1, 0.0, 0.01)), 3.0, None, (("k", "2"),)
+)
 TEXT = PALETTE.encode().decode()
 
 
@@ -69,7 +71,7 @@ def test_any_images_give_a_palette_that_reads_back_and_labels_them(seed, colors,
     for number, image in enumerate(images):
         census.count(histogram := segment(image, 1).histogram)
         census.sample(str(number), histogram, k)
-    palette = palette_of(fit(census, k=k, max_k=8, space=space, seed=0), ())
+    palette = palette_of(fit(census, k=k, max_k=8, space=space, seed=0), None, ())
     assert Palette.decode(palette.encode(), "it") == palette
     for image in images:
         result = apply(method_for(Settings(), palette), image)

@@ -9,9 +9,9 @@ from PIL import Image
 
 from ifsce.errors import ImageError
 from ifsce.pipeline.picture import picture as converted
-from ifsce.storage.images import IMAGE_SUFFIXES, bit_depth, decode, measure, read_image
+from ifsce.storage.images import IMAGE_SUFFIXES, bit_depth, decode, read_image
 from tests import samples
-from tests.samples import jpeg, noise, patches, png, ramp, saved, tiff
+from tests.samples import jpeg, measure, noise, patches, png, ramp, saved, tiff
 
 
 def distance(image, expected):

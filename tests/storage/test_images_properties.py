@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifsce.errors import ImageError
-from ifsce.storage.images import decode, measure
+from ifsce.storage.images import decode
 from tests import samples
+from tests.samples import measure
 
 sides = st.integers(1, 40)
 

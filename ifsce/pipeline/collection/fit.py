@@ -65,14 +65,14 @@ def fit(census: Census, *, k: int | None, max_k: int, space: str, seed: int) -> 
     return found
 
 
-def palette_of(found: Fit, settings: tuple[tuple[str, str], ...]) -> Palette:
+def palette_of(found: Fit, bit_depth: int | None, settings: tuple[tuple[str, str], ...]) -> Palette:
     """The classes from dark to light, in their mean colours."""
     model, colors = found.model, found.colors.round().astype(np.uint8)
     entries = (
         Entry(f"class {label}", f"#{colors[j].tobytes().hex()}", model.centers[j], model.spreads[j])
         for label, j in enumerate(np.argsort(colors @ LUMA, kind="stable"), 1)
     )
-    return Palette(tuple(entries), model.space, model.light, model.drift, settings)
+    return Palette(tuple(entries), model.space, model.light, model.drift, bit_depth, settings)
 
 
 def _best(whole: _Image, images: Sequence[_Image], k: int, space: str, seed: int) -> Fit:

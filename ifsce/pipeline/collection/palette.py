@@ -30,6 +30,8 @@ class Palette(NamedTuple):
     space: str
     light: tuple[Triple, ...]
     drift: float
+    bit_depth: int | None
+    """The scale of 16-bit images, if the collection had any."""
     fit: tuple[tuple[str, str], ...]
     """The settings that it was fitted with."""
 
@@ -75,6 +77,7 @@ class Palette(NamedTuple):
             "space": self.space,
             "light": list(map(list, self.light)),
             "drift": self.drift,
+            "bit_depth": self.bit_depth or "auto",
             "fit": dict(self.fit),
         }
 
@@ -112,14 +115,15 @@ class Palette(NamedTuple):
             "space": values.one_of("rgb", "lab"),
             "light": lambda rows: _three(rows, _point),
             "drift": values.number(0.001, 1000),
+            "bit_depth": values.auto_or(values.whole(6, 16)),
             "fit": _settings,
         }
-        _, listed, space, light, drift, fit = _fields(content, parsers, "the file")
+        _, listed, *others = _fields(content, parsers, "the file")
         parsers = {"name": _name, "color": _color, "center": _point, "spread": _DISTANCE}
         entries = tuple(Entry(*_fields(each, parsers, f"class {n}")) for n, each in enumerate(listed, 1))
         if len({entry.center for entry in entries}) < len(entries):
             raise ValueError("two classes have the same center; remove one")
-        palette = cls(entries, space, light, drift, fit)
+        palette = cls(entries, *others)
         if name := _repeated(name.casefold() for name in palette.names):
             raise ValueError(f"two names for {name!r} differ only in case; make them equal to merge them")
         return palette
