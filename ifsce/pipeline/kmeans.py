@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Out
+from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Ints2, Out
 from ifsce.pipeline.kernels import helper, kernel
 
 _MAX_ITERATIONS = 100
@@ -23,7 +23,16 @@ class Clusters(NamedTuple):
 
 def kmeans(points: Doubles2, weights: Doubles1, k: int, *, seed: int, restarts: int) -> Clusters:
     """The best of several runs. `points` is (n, d) with n >= k, and `weights` is (n,) and positive."""
-    return Clusters(*_best_run(np.ascontiguousarray(points.T), weights, _draws(seed, restarts, k)))
+    partitions, inertias = kmeans_runs(points, weights, k, seed=seed, restarts=restarts)
+    labels = partitions[best := inertias.argmin()]
+    return Clusters(labels, group_means(np.ascontiguousarray(points), weights, labels)[0], inertias[best])
+
+
+def kmeans_runs(
+    points: Doubles2, weights: Doubles1, k: int, *, seed: int, restarts: int
+) -> tuple[Ints2, Doubles1]:
+    """The labels (restarts, n) and the inertia of every run."""
+    return _runs(np.ascontiguousarray(points.T), weights, _draws(seed, restarts, k))
 
 
 def squared_distances(some: Doubles2, others: Doubles2) -> Doubles2:
@@ -117,13 +126,13 @@ def refill(labels: NDArray[Any], nearest: NDArray[Any], sizes: Out[Ints1]) -> No
 
 
 @kernel
-def _best_run(axes: Doubles2, weights: Doubles1, draws: Doubles2) -> tuple[Ints1, Doubles2, float]:
+def _runs(axes: Doubles2, weights: Doubles1, draws: Doubles2) -> tuple[Ints2, Doubles1]:
     """`axes` is (d, n), so that loops over points vectorise. `draws` is (restarts, k), uniform in 0..1."""
-    (d, n), k = axes.shape, draws.shape[1]
-    labels, best_labels, sizes = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(k, np.int64)
-    nearest, distances, masses = np.empty(n), np.empty(n), np.empty(k)
-    centers, least = np.empty((k, d)), np.inf
-    for run in range(len(draws)):
+    (d, n), (runs, k) = axes.shape, draws.shape
+    partitions, inertias, sizes = np.empty((runs, n), np.int64), np.empty(runs), np.empty(k, np.int64)
+    nearest, distances, masses, centers = np.empty(n), np.empty(n), np.empty(k), np.empty((k, d))
+    for run in range(runs):
+        labels = partitions[run]
         for point in range(n):
             nearest[point] = 1.0
         inertia = np.inf
@@ -141,7 +150,5 @@ def _best_run(axes: Doubles2, weights: Doubles1, draws: Doubles2) -> tuple[Ints1
             if inertia >= before:
                 break
             _average(axes, weights, labels, centers, masses)
-        if inertia < least:
-            least, labels, best_labels = inertia, best_labels, labels
-    _average(axes, weights, best_labels, centers, masses)
-    return best_labels, centers, least
+        inertias[run] = inertia
+    return partitions, inertias

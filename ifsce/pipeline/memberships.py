@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles2, Singles2, Singles3, Unsigned, narrowed
+from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Singles2, Singles3, Unsigned, narrowed
 from ifsce.pipeline.auto_k import choose_k
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.fuzzy import interval_fcm
@@ -45,16 +45,32 @@ def memberships(
     seed: int,
 ) -> Memberships:
     """Fit k classes, or as many as the image has colours. Without k, choose one up to `max_k`."""
-    pairs = np.array(list(combinations(fuzzifiers, 2)))
     k = min(k or choose_k(histogram, max_k=max_k or 1, space=space, seed=seed), len(histogram.counts))
     if k == 0:
-        values, centers = np.empty((len(pairs), 0, 0), np.float32), np.empty((len(pairs), 0, 3), np.float32)
-        return Memberships(pairs, np.empty(0, np.uint8), values, centers, np.full(pairs.shape, np.inf))
-
+        return unfitted(fuzzifiers)
     bins = histogram.bins(at_least=k)
     points = in_space(bins.colors, space)
     # Without the counts, a small object of a distinct colour gets a centre of its own.
     start = kmeans(points, np.ones(len(points)), k, seed=seed, restarts=_RESTARTS).centers
-    fits = interval_fcm(points, bins.counts, start, pairs)
-    indices = np.stack(validity(points, bins.counts, fits.centers, fits.memberships), axis=1)
-    return Memberships(pairs, narrowed(bins.of_unit, len(points)), fits.memberships, fits.centers, indices)
+    return fitted(bins.of_unit, points, bins.counts, start, fuzzifiers)
+
+
+def fitted(
+    bins: Ints1, points: Doubles2, weights: Doubles1, start: Doubles2, fuzzifiers: Sequence[float]
+) -> Memberships:
+    """Fit every pair from the centres `start`. `bins` gives each unit's row of `points` and `weights`."""
+    pairs = _pairs(fuzzifiers)
+    fits = interval_fcm(points, weights, start, pairs)
+    indices = np.stack(validity(points, weights, fits.centers, fits.memberships), axis=1)
+    return Memberships(pairs, narrowed(bins, len(points)), fits.memberships, fits.centers, indices)
+
+
+def unfitted(fuzzifiers: Sequence[float]) -> Memberships:
+    """The record of an image with no pixels kept."""
+    pairs = _pairs(fuzzifiers)
+    values, centers = np.empty((len(pairs), 0, 0), np.float32), np.empty((len(pairs), 0, 3), np.float32)
+    return Memberships(pairs, np.empty(0, np.uint8), values, centers, np.full(pairs.shape, np.inf))
+
+
+def _pairs(fuzzifiers: Sequence[float]) -> Doubles2:
+    return np.array(list(combinations(fuzzifiers, 2)))

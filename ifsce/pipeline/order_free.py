@@ -1,157 +1,98 @@
-"""A JND histogram that depends on which colours an image has and how often, but not on where."""
+"""A JND histogram that is the same however the image is turned or flipped."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes1, Doubles1, Doubles2, Ints1, Out, Shorts1, narrowed
+from ifsce.pipeline.arrays import Bytes1, Doubles1, Ints1, Out, Shorts1, Shorts2, Singles2
+from ifsce.pipeline.contacts import contacts
 from ifsce.pipeline.histogram import Histogram, unit_totals
-from ifsce.pipeline.jnd import color_at
-from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.lattice import boxes
 from ifsce.pipeline.picture import Picture
 
 UNITS = 255
 """The most that leave the index one byte a pixel."""
-THRESHOLDS = (2400.0, 800.0, 286.0)
-_COARSE = 2**15
-_FINE = 2**14
-# Lightness and two opponent axes.
-_AXES = np.array([[0.58, 0.58, 0.58], [1.06, -1.06, 0.0], [0.61, 0.61, -1.22]])
+THRESHOLDS = 2400.0 / 2 ** np.arange(8)
+# Automatic thresholds stop at the first that gives more bins.
+_ENOUGH_BINS = 40
 
 
-def order_free_histogram(picture: Picture, *, threshold: float | None) -> Histogram:
+@dataclass(frozen=True, eq=False)
+class OrderFreeHistogram(Histogram):
+    """Units are boxes of colour, and each level bins them at one threshold."""
+
+    contacts: Shorts1
+    """(units x (units - 1) / 2 + 1,): how often they lie near each other, as `contacts` counts it."""
+    halvings: Shorts1
+    """(units,): the number of the halving that parted each from the one before it, or 0 for the first."""
+
+    def blocks(self, count: int) -> Ints1:
+        """(units,): the box of each unit, from 0, when there were only so many."""
+        return np.cumsum(self.halvings < count) - 1
+
+
+def order_free_histogram(picture: Picture, *, threshold: float | None) -> OrderFreeHistogram:
     """Cut the kept colours into at most UNITS units, and bin those at `threshold` or else at THRESHOLDS."""
-    rgb, index = picture.rgb.reshape(-1), np.empty(picture.keep.size, np.uint16)
-    index.reshape(picture.keep.shape)[:] = picture.keep
-    cells, centers, counts, squares = _count(rgb, index)
-    unit_of = np.zeros(cells.max(initial=0) + 1, np.uint16)
-    if len(cells):
-        unit_of[cells] = 1 + _split((centers[:, None] * _AXES).sum(axis=2), np.sqrt(counts), UNITS)
-    _translate(index, unit_of)
-    totals = unit_totals(rgb, index, int(unit_of.max()))[1:]
+    rgb, parts = picture.rgb.reshape(-1), np.empty(picture.keep.size, np.uint16)
+    parts.reshape(picture.keep.shape)[:] = picture.keep
+    unit_of, halvings, squares = boxes(rgb, parts, UNITS)
+    index = _translate(parts, unit_of).reshape(picture.keep.shape)
+    totals = unit_totals(rgb, parts, int(unit_of[-1]))[1:]
+    counts = totals[:, 3].copy()
     means = totals[:, :3] / totals[:, 3:]
-    thresholds = [threshold] if threshold else THRESHOLDS
-    order = np.argsort(-totals[:, 3], kind="stable")
-    return Histogram(
-        index=narrowed(index, UNITS).reshape(picture.keep.shape),
-        colors=means.astype(np.float32),
-        counts=totals[:, 3].copy(),
-        levels=np.array([_lead(means, order, each) for each in thresholds], np.uint16),
-        thresholds=np.array(thresholds, float),
+    colors = means.astype(np.float32)
+    thresholds = np.array([threshold]) if threshold else THRESHOLDS
+    levels = _lead(np.ascontiguousarray(colors.T), np.argsort(-counts, kind="stable"), thresholds)
+    return OrderFreeHistogram(
+        index=index,
+        colors=colors,
+        counts=counts,
+        levels=levels,
+        thresholds=thresholds[: len(levels)].copy(),
         scatter=np.array([max(squares - (means * totals[:, :3]).sum(), 0.0)]),
+        contacts=contacts(index, len(counts), int(counts.sum())),
+        halvings=halvings,
     )
 
 
 @kernel
-def _count(rgb: Bytes1, index: Out[Shorts1]) -> tuple[Ints1, Doubles2, Doubles1, int]:
-    """Replace each 1 in `index` by the pixel's cell of a grid that is finer where pixels are many.
+def _translate(parts: Out[Shorts1], unit_of: Shorts1) -> Bytes1:
+    """Replace each part by its unit, and return the same in bytes."""
+    index = np.empty(len(parts), np.uint8)
+    for pixel in range(len(parts)):
+        parts[pixel] = unit_of[parts[pixel]]
+    for pixel in range(len(parts)):
+        index[pixel] = parts[pixel]
+    return index
 
-    Returns the cells that have pixels, their centres and counts, and the sum of the pixels' squares.
+
+@kernel
+def _lead(axes: Singles2, order: Ints1, thresholds: Doubles1) -> Shorts2:
+    """In this order, a colour with no leader within the threshold becomes one. Each joins the nearest.
+
+    `axes` is (3, n). A level keeps the leaders of the one before it.
     """
-    coarse, squares = np.zeros(_COARSE + 1, np.int32), 0
-    for pixel in range(len(index)):
-        red, green, blue = color_at(rgb, pixel)
-        squares += red * red + green * green + blue * blue if index[pixel] else 0
-        index[pixel] *= np.uint16(1 + (red >> 3 << 10) + (green >> 3 << 5) + (blue >> 3))
-    for pixel in range(len(index)):
-        coarse[index[pixel]] += 1
-    kept, occupied = len(index) - coarse[0], 0
-    for cell in range(1, _COARSE + 1):
-        occupied += coarse[cell] > 0
-    first, depths, used = np.zeros(_COARSE + 1, np.uint16), np.zeros(_COARSE + 1, np.int8), 1
-    for cell in range(1, _COARSE + 1):
-        if coarse[cell]:
-            depth = 3
-            while depth and occupied > 32 and 8**depth * kept > coarse[cell] * _FINE:
-                depth -= 1
-            first[cell], depths[cell], used = used, depth, used + 8**depth
-    fine = np.zeros(used, np.int32)
-    for pixel in range(len(index)):
-        red, green, blue = color_at(rgb, pixel)
-        depth = int(depths[index[pixel]])
-        within = ((red & 7) >> 3 - depth << 2 * depth) + ((green & 7) >> 3 - depth << depth)
-        index[pixel] = first[index[pixel]] + within + ((blue & 7) >> 3 - depth)
-        fine[index[pixel]] += 1
-    cells, centers, counts, found = np.empty(used, np.int64), np.empty((used, 3)), np.empty(used), 0
-    for cell in range(_COARSE):
-        if coarse[cell + 1]:
-            depth = int(depths[cell + 1])
-            for within in range(8**depth):
-                if fine[first[cell + 1] + within]:
-                    cells[found] = first[cell + 1] + within
-                    counts[found] = fine[cells[found]]
-                    for channel in range(3):
-                        step = (within >> depth * (2 - channel)) & (2**depth - 1)
-                        corner = 8 * ((cell >> 5 * (2 - channel)) & 31)
-                        centers[found, channel] = corner + (step + 0.5) * (8 >> depth) - 0.5
-                    found += 1
-    return cells[:found], centers[:found], counts[:found], squares
-
-
-@helper
-def _widest(points: Doubles2, weights: Doubles1, part: Ints1) -> tuple[float, int, float]:
-    """The largest weighted sum of squares along an axis, that axis, and the mean along it."""
-    most, widest, middle = 0.0, 0, 0.0
-    for axis in range(3):
-        mass = moment = squares = 0.0
-        for point in part:
-            offset = points[point, axis] - points[part[0], axis]
-            mass += weights[point]
-            moment += weights[point] * offset
-            squares += weights[point] * offset * offset
-        if squares - moment * moment / mass > max(most, 1e-6):
-            most, widest, middle = (
-                squares - moment * moment / mass,
-                axis,
-                points[part[0], axis] + moment / mass,
-            )
-    return most, widest, middle
-
-
-@kernel
-def _split(points: Doubles2, weights: Doubles1, most: int) -> Ints1:
-    """The box of each point, from 0, after halving the widest box until there are `most`."""
-    order, boxes = np.arange(len(points)), np.zeros(len(points), np.int64)
-    starts, stops, axes = np.zeros(most, np.int64), np.zeros(most, np.int64), np.zeros(most, np.int64)
-    widths, middles = np.zeros(most), np.zeros(most)
-    stops[0] = len(points)
-    widths[0], axes[0], middles[0] = _widest(points, weights, order)
-    for new in range(1, most):
-        box = 0
-        for other in range(new):
-            box = other if widths[other] > widths[box] else box
-        if widths[box] == 0:
-            break
-        cut = starts[box]
-        for place in range(starts[box], stops[box]):
-            if points[order[place], axes[box]] < middles[box]:
-                order[place], order[cut] = order[cut], order[place]
-                cut += 1
-        starts[new], stops[new], stops[box] = cut, stops[box], cut
-        for place in range(cut, stops[new]):
-            boxes[order[place]] = new
-        for half in (box, new):
-            widths[half], axes[half], middles[half] = _widest(
-                points, weights, order[starts[half] : stops[half]]
-            )
-    return boxes
-
-
-@kernel
-def _translate(index: Out[Shorts1], table: Shorts1) -> None:
-    for pixel in range(len(index)):
-        index[pixel] = table[index[pixel]]
-
-
-@kernel
-def _lead(colors: Doubles2, order: Ints1, threshold: float) -> Ints1:
-    """In this order, a colour with no leader within `threshold` becomes one. Each joins the nearest."""
-    bins, nearest, leaders = np.zeros(len(order), np.int64), np.full(len(order), np.inf), 0
-    for leader in order:
-        if nearest[leader] >= threshold:
-            for unit in range(len(order)):
-                distance = 0.0
-                for channel in range(3):
-                    distance += (colors[unit, channel] - colors[leader, channel]) ** 2
-                if distance < nearest[unit]:
-                    bins[unit], nearest[unit] = leaders, distance
-            leaders += 1
-    return bins
+    n, leaders = len(order), 0
+    levels, bins, nearest = (
+        np.empty((len(thresholds), n), np.uint16),
+        np.zeros(n, np.int32),
+        np.empty(n, np.float32),
+    )
+    for unit in range(n):
+        nearest[unit] = np.inf
+    for level in range(len(thresholds)):
+        for leader in order:
+            if nearest[leader] >= thresholds[level]:
+                red, green, blue = axes[0, leader], axes[1, leader], axes[2, leader]
+                for unit in range(n):
+                    r, g, b = axes[0, unit] - red, axes[1, unit] - green, axes[2, unit] - blue
+                    distance = r * r + g * g + b * b
+                    bins[unit] = leaders if distance < nearest[unit] else bins[unit]
+                    nearest[unit] = min(distance, nearest[unit])
+                leaders += 1
+        for unit in range(n):
+            levels[level, unit] = bins[unit]
+        if leaders > _ENOUGH_BINS:
+            return levels[: level + 1]
+    return levels

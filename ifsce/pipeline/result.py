@@ -126,7 +126,7 @@ class Result:
     def members(self) -> PerPair[Unsigned]:
         """For each chosen pair, its own segmentation, shaped and numbered like `labels`."""
         record = self._record("members")
-        return PerPair(record.pairs, lambda row: self._paint(record.labels[row]))
+        return PerPair(record.pairs, lambda row: paint(self.histogram.index, record.labels[row]))
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{fraction:.1%}" for fraction in self.fractions[:8]) + ", ..." * (self.k > 8)

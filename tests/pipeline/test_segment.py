@@ -99,14 +99,15 @@ def test_a_result_is_consistent(seed, shape, colors, spread, kept, k, space):
     np.testing.assert_array_equal(segment(image, k, mask=keep, space=space).labels, result.labels)
 
 
+@pytest.mark.parametrize("method", ["ifsce", "ifsce-paper"])
 @pytest.mark.parametrize("landmarks", [8, 64])
-def test_every_stage_can_be_read_by_pair(landmarks):
-    result = segment(PHOTOGRAPH, 3, landmarks=landmarks)
+def test_every_stage_can_be_read_by_pair(landmarks, method):
+    result = segment(PHOTOGRAPH, 3, landmarks=landmarks, method=method)
     assert list(result.memberships) == list(combinations(Settings().fuzzifiers, 2))
     assert result.memberships[1.1, 2].shape == (len(result.histogram.colors), 3)
     assert list(result.members) == list(result.nystrom)
     assert 3 <= len(result.members) <= 6
-    unit_of_bin = np.unique(result.histogram.bins(3).of_unit, return_index=True)[1]
+    unit_of_bin = np.unique(result._record("memberships").bins, return_index=True)[1]
     for pair, (a, b, order) in result.nystrom.items():
         expected = naive.max_min(result.memberships[pair][unit_of_bin][order])
         np.testing.assert_array_equal(np.hstack([a, b]), expected[:landmarks])
@@ -126,7 +127,7 @@ def test_a_result_loads_each_record_once_and_only_when_asked():
 
 def test_records_have_the_same_axes_for_an_image_with_nothing_kept():
     full, empty = (segment(PHOTOGRAPH, mask=np.full((128, 128), kept)) for kept in (True, False))
-    for name in list(method_for(Settings()).stages)[1:]:
+    for name in (name for name, stage in method_for(Settings()).stages.items() if stage.is_stored):
         for field in fields(full._record(name)):
             assert len({getattr(result._record(name), field.name).ndim for result in (full, empty)}) == 1
 
@@ -162,12 +163,11 @@ def test_equal_work_has_equal_keys():
     def keys(**options):
         return [stage.key for stage in method_for(Settings(**options)).stages.values()]
 
-    assert keys(k=3) == keys(
-        k=3, method="ifsce-paper", threshold=2400, space="rgb", max_k=5, ignore_tolerance=1
-    )
+    assert keys(k=3) == keys(k=3, max_k=5, ignore_tolerance=1)
+    assert keys(k=3, method="ifsce-paper") == keys(k=3, method="ifsce-paper", threshold=2400, space="rgb")
     assert keys(k=3)[:2] == keys(k=32, space="lab", seed=1)[:2] == keys()[:2]
-    assert keys(k=3)[:3] == keys(k=3, best_pairs=2)[:3]
-    assert keys(k=3)[2] != keys(k=4)[2]
+    assert keys(k=3)[:4] == keys(k=3, best_pairs=2)[:4]
+    assert keys(k=3)[3] != keys(k=4)[3]
 
 
 def test_too_many_classes_are_refused_before_any_work():

@@ -1,15 +1,29 @@
-"""The default method."""
+"""The default method: the paper's stages on an order-free histogram, started and judged by one energy."""
 
+from ifsce.pipeline.graph import graph
+from ifsce.pipeline.guided import guided_ensemble, guided_memberships
 from ifsce.pipeline.methods._shared import picture_stage
-from ifsce.pipeline.methods.ifsce_paper import declare
+from ifsce.pipeline.methods._spectral import fitting_options, members_stage
 from ifsce.pipeline.order_free import order_free_histogram
-from ifsce.pipeline.stages import Stage
+from ifsce.pipeline.stages import Method, Stage
 from ifsce.settings import Settings
-
-__all__ = ["declare", "histogram_stage"]
 
 
 def histogram_stage(settings: Settings) -> Stage:
     """The order-free histogram. It serves every k, space and seed."""
     options = {"threshold": settings.threshold}
-    return Stage("histogram", order_free_histogram, (picture_stage(settings),), options)
+    return Stage("histogram", order_free_histogram, (picture_stage(settings),), options, version=2)
+
+
+def declare(settings: Settings) -> Method:
+    spaces = [settings.space] if settings.space else ["lab", "rgb"]
+    common = {"binned": settings.threshold is not None, "seed": settings.seed}
+    fitting = fitting_options(settings) | common | {"spaces": spaces}
+
+    bins = histogram_stage(settings)
+    contacts = Stage("graph", graph, (bins,), {"space": spaces[0]}, cheap=True)
+    fits = Stage("memberships", guided_memberships, (bins, contacts), fitting)
+    partitions = members_stage(settings, bins, fits)
+    return Method(
+        units=bins, final=Stage("ensemble", guided_ensemble, (bins, contacts, fits, partitions), common)
+    )

@@ -1,0 +1,129 @@
+"""A histogram as a graph: weighted colours, joined where they lie near each other in the image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifsce.pipeline.arrays import Doubles2, Ints1, Out, Shorts1, Singles1, Singles2
+from ifsce.pipeline.color import in_space
+from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.order_free import OrderFreeHistogram
+
+WEIGHT, AREA, DEGREE = 3, 4, 5
+"""The rows of `Graph.points` that follow the three coordinates."""
+SCALES = {"lab": 1.0, "rgb": 0.3}
+"""What brings each space to a scale where a distance of 1 is just visible."""
+# Below 1, so that a small object of a distinct colour can earn a class.
+_POWER = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    points: Singles2
+    """(6, n): colours about their weighted mean; weights and areas, which sum to 1; the sums of `edges`."""
+    edges: Singles2
+    """(n, n): the share of all contacts that lead from one point to another. The diagonal is zero."""
+    scatter: Doubles2
+    """(3, 3): the weighted covariance of the units' colours, whatever the points are."""
+    coherence: float
+    """In 0..1: the correlation between the colours of pixels in contact."""
+
+    def merged(self, groups: Ints1) -> "Graph":
+        """The graph of groups of points. `groups` is (n,), from 0 without gaps."""
+        return Graph(*_merged(self.points, self.edges, groups), self.scatter, self.coherence)
+
+
+def graph(histogram: OrderFreeHistogram, *, space: str) -> Graph:
+    """A point for each unit, whose weight is a power of its pixels."""
+    colors = in_space(histogram.colors.astype(float), space) * SCALES[space]
+    points, scatter = _points(colors, histogram.counts, _POWER)
+    edges, coherence = _edges(points, histogram.contacts)
+    return Graph(points, edges, scatter, coherence)
+
+
+@kernel
+def _points(colors: Doubles2, counts: Ints1, power: float) -> tuple[Singles2, Doubles2]:
+    n = len(counts)
+    points, scatter, mean = np.zeros((6, n), np.float32), np.zeros((3, 3)), np.zeros(3)
+    weights, mass, pixels = np.empty(n), 0.0, 0
+    for unit in range(n):
+        weights[unit] = counts[unit] ** power
+        mass, pixels = mass + weights[unit], pixels + counts[unit]
+        for axis in range(3):
+            mean[axis] += weights[unit] * colors[unit, axis]
+    for unit in range(n):
+        points[WEIGHT, unit], points[AREA, unit] = weights[unit] / mass, counts[unit] / pixels
+        for axis in range(3):
+            points[axis, unit] = colors[unit, axis] - mean[axis] / mass
+        for i in range(3):
+            for j in range(3):
+                scatter[i, j] += float(points[WEIGHT, unit]) * points[i, unit] * points[j, unit]
+    return points, scatter
+
+
+@helper
+def _add_rows(edges: Singles2, degrees: Singles1) -> None:
+    for point in range(len(edges)):
+        for other in range(len(edges)):
+            degrees[other] += edges[point, other]
+
+
+@kernel
+def _edges(points: Out[Singles2], contacts: Shorts1) -> tuple[Singles2, float]:
+    """The edges and the coherence. The degrees are written to `points`."""
+    n, pairs = points.shape[1], 0
+    for place in range(len(contacts)):
+        pairs += contacts[place]
+    edges, steps, share = (
+        np.empty((n, n), np.float32),
+        np.zeros(n, np.float32),
+        np.float32(0.5 / max(pairs, 1)),
+    )
+    for unit in range(n):
+        row = contacts[unit * (unit - 1) // 2 :]
+        x, y, z = points[0, unit], points[1, unit], points[2, unit]
+        for other in range(unit):
+            dx, dy, dz = points[0, other] - x, points[1, other] - y, points[2, other] - z
+            edges[unit, other] = edge = np.float32(row[other]) * share
+            steps[other] += edge * (dx * dx + dy * dy + dz * dz)
+        edges[unit, unit] = 0
+    for unit in range(n):
+        for other in range(np.uint64(unit), np.uint64(n)):
+            edges[unit, other] = edges[other, unit]
+    _add_rows(edges, points[DEGREE])
+
+    step = variance = 0.0
+    for axis in range(3):
+        mean = squares = 0.0
+        for unit in range(n):
+            mean += float(points[AREA, unit]) * points[axis, unit]
+            squares += float(points[AREA, unit]) * points[axis, unit] ** 2
+        variance += squares - mean * mean
+    for unit in range(n):
+        step += steps[unit]
+    return edges, max(1 - step / max(variance, 1e-6), 0.0)
+
+
+@kernel
+def _merged(points: Singles2, edges: Singles2, groups: Ints1) -> tuple[Singles2, Singles2]:
+    n, count = len(groups), 0
+    for group in groups:
+        count = max(count, group + 1)
+    sums, rows = np.zeros((6, count), np.float32), np.zeros((count, n), np.float32)
+    for point in range(n):
+        group = np.uint64(groups[point])
+        for field in range(DEGREE):
+            sums[field, group] += points[field, point] * (points[WEIGHT, point] if field < WEIGHT else 1)
+        for other in range(n):
+            rows[group, other] += edges[point, other]
+    between = np.zeros((count, count), np.float32)
+    for point in range(n):
+        group = np.uint64(groups[point])
+        for other in range(count):
+            between[group, other] += rows[other, point]
+    for each in range(count):
+        between[each, each] = 0
+        for axis in range(3):
+            sums[axis, each] /= sums[WEIGHT, each]
+    _add_rows(between, sums[DEGREE])
+    return sums, between

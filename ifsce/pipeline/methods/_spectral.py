@@ -1,0 +1,30 @@
+"""What `ifsce` and `ifsce-paper` declare alike."""
+
+from typing import Any
+
+from ifsce.errors import UsageError
+from ifsce.pipeline.histogram import MAX_CLASSES
+from ifsce.pipeline.members import members
+from ifsce.pipeline.nystrom import nystrom
+from ifsce.pipeline.stages import Stage
+from ifsce.settings import Settings
+
+
+def fitting_options(settings: Settings) -> dict[str, Any]:
+    """With a given k, `max_k` stays out of the key."""
+    if settings.k is not None and settings.k > MAX_CLASSES:
+        raise UsageError(
+            f"k must be at most {MAX_CLASSES} for the method {settings.method}, not {settings.k}."
+        )
+    return {
+        "k": settings.k,
+        "max_k": None if settings.k else settings.max_k,
+        "fuzzifiers": settings.fuzzifiers,
+    }
+
+
+def members_stage(settings: Settings, bins: Stage, fits: Stage) -> Stage:
+    """The Nyström blocks of the best pairs, and from them the members."""
+    choosing = {"best_pairs": settings.best_pairs, "landmarks": settings.landmarks}
+    blocks = Stage("nystrom", nystrom, (bins, fits), choosing)
+    return Stage("members", members, (bins, fits, blocks), {"seed": settings.seed})
