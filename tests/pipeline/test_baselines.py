@@ -215,9 +215,10 @@ def test_injw_keeps_its_labels_across_seeds(image, k):
 def test_injws_labels_from_few_landmarks_are_those_of_the_whole_sample(k):
     few, whole = (segment(astronaut(), k, method="injw", landmarks=count) for count in (8, 2048))
     # A point of c pixels is in a 1% sample with the chance 1 - 0.99^c.
-    expected = (1 - 0.99**whole.histogram.counts).sum()
+    chances = 1 - 0.99**whole.histogram.counts
+    deviation = np.sqrt((chances * (1 - chances)).sum())
     assert len(few.nystrom[0.01].a) == 8
-    assert len(whole.nystrom[0.01].a) == pytest.approx(expected, rel=0.05)
+    assert len(whole.nystrom[0.01].a) == pytest.approx(chances.sum(), abs=4 * deviation)
     assert (few.labels == whole.labels).mean() > 0.999
 
 
