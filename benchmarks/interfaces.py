@@ -95,7 +95,7 @@ def runs(options, scratch):
         photos, peer = images.folder(size, count), {}
         print(f"\n{f'{count:,} of {title(size)}':34}{'s':>8}{'CPU s':>8}{'MB':>7}{'x faiss':>9}")
         show("Pillow and faiss", sys.executable, "-m", "benchmarks.bare", "faiss", photos, out, K)
-        if size != "large" or options.full:
+        if options.full or (size != "large" and count <= 100):  # it takes minutes on the others
             show(
                 "Pillow and scikit-learn", sys.executable, "-m", "benchmarks.bare", "sklearn", photos, out, K
             )

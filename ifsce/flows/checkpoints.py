@@ -1,6 +1,5 @@
 """Load it, or compute and commit it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields
@@ -61,7 +60,7 @@ class Checkpoints:
 
     def add(self, stage: Stage, image: str, basis: str, record: Any) -> _Slot:
         arrays = {field.name: np.asarray(getattr(record, field.name), order="C") for field in fields(record)}
-        layout = json.dumps([(array.shape, array.dtype.name) for array in arrays.values()]).encode()
+        layout = str([(array.shape, array.dtype.str) for array in arrays.values()]).encode()
         row = Row(image, basis, digest(layout, *(array.data for array in arrays.values())))
         waiting = self._waiting[shelf(stage)]
         slot = self._slots[shelf(stage), basis] = _Slot(row, None, len(waiting))

@@ -1,4 +1,4 @@
-"""A worker's job for the review page: draw some images from their checkpoints, and write the packs."""
+"""A worker's job for the review page: draw some images, and write the packs."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from ifsce.pipeline.picture import picture
 from ifsce.pipeline.result import Result
 from ifsce.report.album import Pack, write_pack
 from ifsce.report.pictures import Pictures, draw
+from ifsce.storage.catalog import Item
 from ifsce.storage.store import Store
 
 
@@ -34,17 +35,19 @@ class Drawing:
             checkpoints = Checkpoints(Store(visit.out), visit.commits())
             for item in visit.items:
                 try:
-                    original = picture(
-                        visit.pixels(item)[0], bit_depth=visit.method.stages["picture"].options["bit_depth"]
-                    )
-                    pictures[item.id] = draw(
-                        original, Result(visit.method, Lineage(checkpoints, item.id).record)
-                    )
+                    pictures[item.id] = self._draw(checkpoints, item)
                 except Exception as error:
                     faults[item.path] = _reason(error)
             return Drawn(write_pack(visit.out, pictures) if pictures else None, faults)
         except Exception as error:
             return Drawn(None, {item.path: _reason(error) for item in visit.items})
+
+    def _draw(self, checkpoints: Checkpoints, item: Item) -> Pictures:
+        """What the checkpoints lack is computed again, and not committed."""
+        method, (image, mask) = self.visit.method, self.visit.pixels(item)
+        root = method.stages["picture"]
+        lineage = Lineage(checkpoints, item.id, lambda: root.compute(image, mask, **root.options))
+        return draw(picture(image, bit_depth=root.options["bit_depth"]), Result(method, lineage.record))
 
 
 def _reason(error: Exception) -> str:

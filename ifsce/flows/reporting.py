@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ifsce.errors import StoreError, UsageError
@@ -28,13 +29,15 @@ from ifsce.storage.locations import Location, open_folder
 from ifsce.storage.sealed import digest
 from ifsce.storage.store import Store
 
-ALWAYS = 36  # the least confident images that get their pictures whatever it costs
+# The least confident images get their pictures however short the run: so many, up to so many pixels.
+ALWAYS, _ALWAYS_PIXELS = 36, 8_000_000
 
 _SHARE = 0.11  # of a run's time; the rest of the promised 15% covers wrong estimates
 _PACK_IMAGES, _PACK_PIXELS = 32, 6_000_000  # so that the page loads a pack in a blink
 _VIEW_PIXELS = 1_000_000  # about the most that a picture has
 _SLIGHT_PIXELS = 40_000_000  # drawn in less time than a cluster takes to start
-_OVERHEAD_PIXELS = 1_000_000  # opening an image's checkpoints costs about as much as drawing this many
+_OVERHEAD_PIXELS = 100_000  # any image costs about as much again as drawing this many
+_SPARSE = 1 / 16  # so few of the images are segmented again sooner than their whole batches are read
 _SAVE_SECONDS = 10
 _CATALOG_HEAD = "runs/catalog.json"  # it names the rest of the catalog by hash
 
@@ -50,8 +53,8 @@ def report_run(out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: 
         report.album.remove_unused(out)
         return
     with report.rewritten():
-        first = report.missing(ALWAYS)
-        # Any other run has no warm worker. And listing the commits costs less than planning did.
+        first = report.missing(report.always())
+        # Any other run has no warm worker. And listing the commits, if need be, costs less than planning did.
         is_warm = any(stage["computed"] for stage in summary["stages"].values())
         if first or (is_warm and deadline - time.monotonic() > summary["timings"]["plan"]):
             report.draw_until(deadline, first)
@@ -135,6 +138,10 @@ class _Report:
         """One item for each content that has a result, least confident first."""
         return sorted({item.id: item for item in self._catalog.items if item.has_result}.values(), key=_trust)
 
+    def always(self) -> int:
+        totals = accumulate(item.pixels for item in self._ranked[:ALWAYS])
+        return max(1, sum(total <= _ALWAYS_PIXELS for total in totals))
+
     def missing(self, limit: int | None = None) -> list[Item]:
         """Those of the `limit` least confident that have no pictures, and have not been tried."""
         places = self.album.places()
@@ -144,7 +151,6 @@ class _Report:
         """Draw `first`, and then others in rounds, each sized by the speed of the one before."""
         waiting = self.missing()
         count = len(first) or self._pool.size
-        _ = self._index
         while items := waiting[:count]:
             del waiting[:count]
             start = time.monotonic()
@@ -166,7 +172,9 @@ class _Report:
         """Add these images' pictures to the album, and yield the size of each job that ends."""
         if not items:
             return
-        index, (settings, palette) = self._index, recipe_of(self._out, self._catalog)
+        settings, palette = recipe_of(self._out, self._catalog)
+        is_sparse = len(items) < _SPARSE * len(self._ranked)
+        index = plan.StoreIndex(Store(self._out), []) if is_sparse else self._index
         masks = open_folder(settings.mask) if settings.mask else None
         source = Source(open_folder(self._catalog.root), masks, settings.max_pixels)
         work = Work[Item, Drawn](

@@ -163,7 +163,7 @@ class RunSettings(Settings):
     ignore_label: int | None = setting(
         None, whole(0, 2**24 - 1), "N", "a label that means 'not marked' in references", advanced=True
     )
-    batch_size: int = setting(64, whole(1, 4096), "N", "the most images in one checkpoint", advanced=True)
+    batch_size: int = setting(256, whole(1, 4096), "N", "the most images in one checkpoint", advanced=True)
     max_pixels: int = setting(
         300_000_000, whole(1, 2**31 - 1), "N", "refuse images with more pixels than this", advanced=True
     )

@@ -6,6 +6,8 @@ and, per field, each image's shape and data type.
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -25,11 +27,14 @@ _ARRAY_FORMAT: dict[str, Any] = {
 }
 
 
+_name = cache(attrgetter("name"))  # NumPy spells a type's name anew each time
+
+
 def pack(images: Sequence[str], records: Sequence[Arrays]) -> dict[str, bytes]:
     """The files of the group, by name."""
     columns = {name: [record[name] for record in records] for name in records[0]}
     layout = {
-        name: {"shapes": [part.shape for part in parts], "dtypes": [part.dtype.name for part in parts]}
+        name: {"shapes": [part.shape for part in parts], "dtypes": [_name(part.dtype) for part in parts]}
         for name, parts in columns.items()
     }
     files: dict[str, Any] = {}
