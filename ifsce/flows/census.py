@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ifsce.flows.checkpoints import Lineage
 from ifsce.flows.visit import Visit
 from ifsce.pipeline.collection.census import Census
-from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.stages import records_after
 from ifsce.storage.catalog import Item
 
@@ -32,7 +32,7 @@ class Counting:
                     census.sample(each.item.id, histogram, k)
         return Counted(census, len(visited), sum(bool(each.computed) for each in visited))
 
-    def _histogram(self, item: Item, lineage: Lineage) -> tuple[Histogram, int]:
+    def _histogram(self, item: Item, lineage: Lineage) -> tuple[OrderFreeHistogram, int]:
         """And the number of classes: the given one, or else the one that a specimen has by itself."""
         method, k = self.visit.method, self.visit.settings.k
         histogram = lineage.record(method.stages["histogram"])

@@ -72,10 +72,10 @@ class Catalog:
     names: list[str] = field(default_factory=list)  # and the classes' names, from label 1
 
     @property
-    def grouping(self) -> list[tuple[list[float], int]]:
+    def grouping(self) -> list[tuple[Any, int]]:
         """The palette as far as it decides labels: which names are equal matters, but no name does."""
         entries = self.palette["classes"] if self.palette else []
-        return sorted((entry["center"], self.names.index(entry["name"])) for entry in entries)
+        return sorted((entry["centers"], self.names.index(entry["name"])) for entry in entries)
 
     @property
     def colors(self) -> list[str]:

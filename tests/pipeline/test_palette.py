@@ -13,7 +13,10 @@ from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.segment import apply, segment
 from ifsce.settings import Settings
 
-ENTRIES = Entry("été", "#102030", (10.0, 0.0, -5.0), 3.0), Entry("dry soil", "#ffeedd", (90.0, 2.0, 9.0), 4.0)
+ENTRIES = (
+    Entry("été", "#102030", ((10.0, 0.0, -5.0),), (3.0,)),
+    Entry("dry soil", "#ffeedd", ((70.0, 9.0, 9.0), (90.0, 2.0, 9.0)), (5.0, 4.0)),
+)
 PALETTE = Palette(
     ENTRIES, "lab", ((0.1, 0.0, 0.0), (0.1, 0.01, 0.0), (0.1, 0.0, 0.01)), 3.0, None, (("k", "2"),)
 )
@@ -27,7 +30,7 @@ TEXT = PALETTE.encode().decode()
         json.dumps(PALETTE.content(), sort_keys=True, indent="\t").replace(".0,", ",").encode(),
         TEXT.replace("été", " e\u0301te\u0301\u200b").replace("dry soil", "dry\u00a0soil ").encode(),
         TEXT.replace("#ffeedd", " #FED").replace('"#102030"', "[16, 32, 48]").encode(),
-        TEXT.replace('"spread"', '"note": "checked", "spread"').encode(),
+        TEXT.replace('"spreads"', '"note": "checked", "spreads"').encode(),
     ],
 )
 def test_any_editor_s_file_is_the_same_palette(file):
@@ -40,13 +43,13 @@ def test_any_editor_s_file_is_the_same_palette(file):
         (TEXT.encode("cp1252"), "save it again as UTF-8"),
         (b"", "line 1, column 1"),
         (b"[" * 100_000, "recursion"),
-        (TEXT.replace('"spread": 4.0', '"spread": 4.0,'), "a comma too many"),
+        (TEXT.replace("4.0", "4.0,"), "a comma too many"),
         (TEXT.replace('"color"', '"colour"'), "class 1 has the key 'colour'"),
-        (TEXT.replace('"spread"', '"name"'), "gives 'name' twice"),
+        (TEXT.replace('"spreads"', '"name"'), "gives 'name' twice"),
         (TEXT.replace("#ffeedd", "#ffeed"), "'color' in class 2 must be a colour"),
         (TEXT.replace("dry soil", " "), "'name' in class 2 must be"),
         (TEXT.replace("dry soil", "ÉTÉ"), "differ only in case"),
-        (TEXT.replace("90.0", "NaN"), "'center' in class 2 must be"),
+        (TEXT.replace("90.0", "NaN"), "'centers' in class 2 must be"),
         (TEXT.replace('"ifsce_palette": 1', '"ifsce_palette": 2'), "upgrade ifsce"),
     ],
     ids=lambda value: value[:12] if isinstance(value, str) else "bytes",
@@ -67,14 +70,31 @@ def test_the_order_of_entries_numbers_the_classes_and_outdates_no_stage():
 def test_any_images_give_a_palette_that_reads_back_and_labels_them(seed, colors, k, space):
     rng = np.random.default_rng(seed)
     shades = rng.integers(0, rng.choice([2, 256]), (colors, 3), np.uint8)
-    images, census = [shades[rng.integers(0, colors, rng.integers(1, 6, 2))] for _ in range(3)], Census()
-    for number, image in enumerate(images):
-        census.count(histogram := segment(image, 1).histogram)
-        census.sample(str(number), histogram, k)
-    palette = palette_of(fit(census, k=k, max_k=8, space=space, seed=0), None, ())
+    images = [shades[rng.integers(0, colors, rng.integers(1, 6, 2))] for _ in range(3)]
+    palette = fitted(images, k, space)
     assert Palette.decode(palette.encode(), "it") == palette
     for image in images:
         result = apply(method_for(Settings(), palette), image)
         assert list(np.bincount(result.labels.ravel(), minlength=result.k + 1)) == [0, *result.pixels]
         assert ((result.confidence >= 0) & (result.confidence <= 1)).all()
         assert ((result.bounds[:, 0] <= result.fractions) & (result.fractions <= result.bounds[:, 1])).all()
+
+
+def fitted(images, k, space="lab"):
+    census = Census()
+    for number, image in enumerate(images):
+        census.count(histogram := segment(image, 1).histogram)
+        census.sample(str(number), histogram, k)
+    return palette_of(fit(census, k=k, max_k=8, space=space, seed=0), None, ())
+
+
+@pytest.mark.parametrize(("mottle", "is_joined"), [(225, True), (255, False)])
+def test_shape_joins_two_colours_only_where_colour_leaves_the_choice_open(mottle, is_joined):
+    rng = np.random.default_rng(0)
+    zones = np.repeat([0, 1, 2, 2, 2], 16)[None].repeat(64, axis=0)
+    shades = [zones + (zones == 2) * rng.integers(0, 2, (16, 20)).repeat(4, 0).repeat(4, 1) for _ in range(4)]
+    greys = np.array([60, 110, 165, mottle])
+    images = [(greys[each] + rng.normal(0, 2, each.shape)).clip(0, 255).astype(np.uint8) for each in shades]
+    palette = fitted(images, 3)
+    assert [len(entry.centers) for entry in palette.entries] == [1, 1, 1 + is_joined]
+    assert np.array_equal(apply(method_for(Settings(), palette), images[0]).labels, zones + 1) == is_joined

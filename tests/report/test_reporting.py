@@ -148,7 +148,7 @@ def test_a_stopped_run_leaves_no_page_of_older_settings(photos, out, monkeypatch
 
 def test_only_the_merging_of_classes_outdates_pictures():
     def grouping(*names, color="#000000"):
-        entries = [{"name": name, "color": color, "center": at} for at, name in enumerate(names)]
+        entries = [{"name": name, "color": color, "centers": at} for at, name in enumerate(names)]
         return Catalog(palette={"classes": entries}, names=list(dict.fromkeys(names))).grouping
 
     assert grouping("a", "b", "a") == grouping("x", "y", "x", color="#ffffff") != grouping("a", "b", "b")

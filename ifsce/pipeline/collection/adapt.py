@@ -7,6 +7,8 @@ import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Doubles3, Ints1, Out
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
+from ifsce.pipeline.color import in_space
+from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kernels import helper, kernel
 
 _ROUNDS = 30
@@ -30,6 +32,12 @@ class Adapted(NamedTuple):
     """(k,): of the image, within each class's reach."""
     explained: Doubles1
     """(n,): 1 within the reach of its class, or else 0."""
+
+
+def weighted(histogram: Histogram, space: str) -> tuple[Doubles2, Doubles1]:
+    """The points and weights for `adapt`. A power below 1 lets a small or faint class be found."""
+    weights = histogram.counts**0.6
+    return in_space(histogram.colors.astype(float), space), weights / weights.sum()
 
 
 def adapt(points: Doubles2, weights: Doubles1, model: Model) -> Adapted:

@@ -1,13 +1,14 @@
 """What a fit needs to know of a collection. Censuses add, in any order, to the same result."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2
 from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.order_free import OrderFreeHistogram
 
 SAMPLE = 256
 """The most images from which the fit learns how classes move."""
@@ -18,11 +19,9 @@ _WHOLE = 2**24  # each image adds this much, whatever its size; whole numbers ad
 
 
 class Specimen(NamedTuple):
-    colors: Doubles2
-    """(n, 3): RGB."""
-    weights: Doubles1
-    """(n,), summing to 1."""
-    k: int = 1
+    histogram: OrderFreeHistogram
+    """Without its map of pixels."""
+    k: int
     """The number of classes that it has by itself."""
 
 
@@ -40,10 +39,9 @@ class Census:
                 self.cells[cell] += share
             self.images += 1
 
-    def sample(self, image: str, histogram: Histogram, k: int) -> None:
+    def sample(self, image: str, histogram: OrderFreeHistogram, k: int) -> None:
         if histogram.counts.size:
-            weights = histogram.counts / histogram.counts.sum()
-            self.specimens[image] = Specimen(histogram.colors.astype(float), weights, k)
+            self.specimens[image] = Specimen(replace(histogram, index=np.zeros((0, 0), np.uint8)), k)
 
     def __iadd__(self, other: Self) -> Self:
         self.cells.update(other.cells)
@@ -51,8 +49,8 @@ class Census:
         self.images += other.images
         return self
 
-    def merged(self) -> Specimen:
-        """The whole collection as one histogram."""
+    def merged(self) -> tuple[Doubles2, Doubles1]:
+        """The whole collection as one histogram: RGB colours, and weights that sum to 1."""
         cells, shares = np.array(sorted(self.cells.items())).T
         corners = np.stack(np.unravel_index(cells, (_SIDE,) * 3), axis=1) * _STEP
-        return Specimen(corners.astype(float) + (_STEP - 1) / 2, shares / shares.sum())
+        return corners.astype(float) + (_STEP - 1) / 2, shares / shares.sum()

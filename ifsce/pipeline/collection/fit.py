@@ -9,6 +9,7 @@ from ifsce.pipeline.arrays import Doubles1, Doubles2
 from ifsce.pipeline.classes import LUMA
 from ifsce.pipeline.collection.adapt import adapt
 from ifsce.pipeline.collection.census import Census
+from ifsce.pipeline.collection.join import joined
 from ifsce.pipeline.collection.model import LEAST_LIGHT, NOTICEABLE, Model, rows
 from ifsce.pipeline.collection.palette import Entry, Palette
 from ifsce.pipeline.color import in_space
@@ -31,7 +32,7 @@ class _Image(NamedTuple):
 class Fit(NamedTuple):
     model: Model
     colors: Doubles2
-    """(k, 3): the mean RGB of each class."""
+    """(k, 3): the mean RGB at each centre."""
     error: float
     """The mean squared distance of a pixel from its class's mean in its image."""
     cost: float
@@ -41,14 +42,20 @@ class Fit(NamedTuple):
 def fit(census: Census, *, k: int | None, max_k: int, space: str, seed: int) -> Fit:
     """Without k: the fewest classes that explain the images about as well as their own classes do."""
     specimens = [census.specimens[image] for image in sorted(census.specimens)]
+    histograms = [each.histogram for each in specimens]
+    sources = [(each.colors.astype(float), each.counts / each.counts.sum()) for each in histograms]
     whole, *images = (
-        _Image(each.colors, in_space(each.colors, space), each.weights)
-        for each in (census.merged(), *specimens)
+        _Image(rgb, in_space(rgb, space), weights) for rgb, weights in (census.merged(), *sources)
     )
     images = images or [whole]
     most = max(len(image.weights) for image in (whole, *images))
     if k:
-        return _best(whole, images, min(k, most), space, seed)
+        found = _best(whole, images, min(k, most), space, seed)
+        if 1 < k < most and histograms:
+            finer = _best(whole, images, k + 1, space, seed)
+            if model := joined(finer.model, found.model, histograms[:_TRIAL_IMAGES]):
+                return finer._replace(model=model)
+        return found
 
     counts = [each.k for each in specimens] or [1]
     own = np.mean(
@@ -67,11 +74,18 @@ def fit(census: Census, *, k: int | None, max_k: int, space: str, seed: int) -> 
 
 def palette_of(found: Fit, bit_depth: int | None, settings: tuple[tuple[str, str], ...]) -> Palette:
     """The classes from dark to light, in their mean colours."""
-    model, colors = found.model, found.colors.round().astype(np.uint8)
-    entries = (
-        Entry(f"class {label}", f"#{colors[j].tobytes().hex()}", model.centers[j], model.spreads[j])
-        for label, j in enumerate(np.argsort(colors @ LUMA, kind="stable"), 1)
-    )
+    model = found.model
+    colors = group_means(found.colors, np.ones(len(found.colors)), np.array(model.classes))[0].round()
+    entries = []
+    for label, j in enumerate(np.argsort(colors @ LUMA, kind="stable"), 1):
+        own = (
+            part
+            for *part, owner in zip(model.centers, model.spreads, model.classes, strict=True)
+            if owner == j
+        )
+        entries.append(
+            Entry(f"class {label}", f"#{bytes(map(int, colors[j])).hex()}", *zip(*own, strict=True))
+        )
     return Palette(tuple(entries), model.space, model.light, model.drift, bit_depth, settings)
 
 
@@ -79,7 +93,9 @@ def _best(whole: _Image, images: Sequence[_Image], k: int, space: str, seed: int
     light, noticeable = rows(np.linalg.cholesky(LEAST_LIGHT[space])), NOTICEABLE[space]
     trials = []
     for centers, spread in _starts(whole, images, k, seed):
-        model = Model(space, rows(centers), (spread,) * k, rows(3 * np.array(light)), 2 * noticeable)
+        model = Model(
+            space, rows(centers), (spread,) * k, rows(3 * np.array(light)), 2 * noticeable, tuple(range(k))
+        )
         trials.append(_improved(model, whole, images[:_TRIAL_IMAGES], _TRIAL_ROUNDS))
     return _improved(min(trials, key=lambda trial: trial.cost).model, whole, images, _ROUNDS)
 
@@ -137,6 +153,7 @@ def _round(model: Model, whole: _Image, images: Sequence[_Image]) -> Fit:
             tuple(spreads[order].round(4).tolist()),
             rows(np.linalg.cholesky(light)),
             round(float(drift) ** 0.5, 4),
+            model.classes,
         ),
         colors[order],
         error=errors.sum() / len(images),

@@ -38,6 +38,12 @@ class Model(NamedTuple):
     """(3, 3): the gains are this matrix times three standard normal numbers."""
     drift: float
     """The standard deviation of a class's own drift, along each axis."""
+    classes: tuple[int, ...]
+    """For each centre, its class, from 0 in the order of first appearance. Most classes have one centre."""
+
+    @property
+    def k(self) -> int:
+        return max(self.classes) + 1
 
     def responses(self) -> Doubles3:
         """(k, 3, 3): how each centre moves with the three standard numbers of the light."""

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from ifsce.errors import UsageError
@@ -19,8 +19,8 @@ _COORDINATE, _DISTANCE = values.number(-1000, 1000), values.number(0, 1000)
 class Entry(NamedTuple):
     name: str
     color: str  # #rrggbb
-    center: Triple
-    spread: float
+    centers: tuple[Triple, ...]
+    spreads: tuple[float, ...]
 
 
 class Palette(NamedTuple):
@@ -48,9 +48,13 @@ class Palette(NamedTuple):
     @property
     def model(self) -> Model:
         """The same whatever the entries' order, names and colours, so that no such edit outdates a stage."""
-        entries = self._by_center()
-        centers, spreads = tuple(each.center for each in entries), tuple(each.spread for each in entries)
-        return Model(self.space, centers, spreads, self.light, self.drift)
+        parts = (
+            (*part, owner)
+            for owner, entry in enumerate(self._by_center())
+            for part in zip(entry.centers, entry.spreads, strict=True)
+        )
+        centers, spreads, classes = zip(*sorted(parts), strict=True)
+        return Model(self.space, centers, spreads, self.light, self.drift, classes)
 
     @property
     def groups(self) -> list[int]:
@@ -58,7 +62,7 @@ class Palette(NamedTuple):
         return [self.names.index(entry.name) for entry in self._by_center()]
 
     def _by_center(self) -> list[Entry]:
-        return sorted(self.entries, key=lambda entry: entry.center)
+        return sorted(self.entries, key=lambda entry: min(entry.centers))
 
     def checked(self, settings: Settings) -> Self:
         """Refuse settings that ask for other classes."""
@@ -73,7 +77,10 @@ class Palette(NamedTuple):
         """What `of` reads."""
         return {
             _MARK: FORMAT,
-            "classes": [entry._asdict() | {"center": list(entry.center)} for entry in self.entries],
+            "classes": [
+                entry._asdict() | {"centers": list(map(list, entry.centers)), "spreads": list(entry.spreads)}
+                for entry in self.entries
+            ],
             "space": self.space,
             "light": list(map(list, self.light)),
             "drift": self.drift,
@@ -111,17 +118,24 @@ class Palette(NamedTuple):
             raise ValueError(f"this release reads only format {FORMAT}; upgrade ifsce")
         parsers: dict[str, values.Parser] = {
             _MARK: int,
-            "classes": _classes,
+            "classes": _list_of(lambda entry: entry, 1, MOST_SHARED_CLASSES),
             "space": values.one_of("rgb", "lab"),
-            "light": lambda rows: _three(rows, _point),
+            "light": _list_of(_point, 3, 3),
             "drift": values.number(0.001, 1000),
             "bit_depth": values.auto_or(values.whole(6, 16)),
             "fit": _settings,
         }
         _, listed, *others = _fields(content, parsers, "the file")
-        parsers = {"name": _name, "color": _color, "center": _point, "spread": _DISTANCE}
+        parsers = {
+            "name": _name,
+            "color": _color,
+            "centers": _list_of(_point, 1, 2),
+            "spreads": _list_of(_DISTANCE, 1, 2),
+        }
         entries = tuple(Entry(*_fields(each, parsers, f"class {n}")) for n, each in enumerate(listed, 1))
-        if len({entry.center for entry in entries}) < len(entries):
+        if any(len(entry.centers) != len(entry.spreads) for entry in entries):
+            raise ValueError("each class must have a spread for each center")
+        if _repeated(str(center) for entry in entries for center in entry.centers):
             raise ValueError("two classes have the same center; remove one")
         palette = cls(entries, *others)
         if name := _repeated(name.casefold() for name in palette.names):
@@ -156,12 +170,6 @@ def _fields(content: Any, parsers: Mapping[str, values.Parser], owner: str) -> l
     return parsed
 
 
-def _classes(value: Any) -> list[Any]:
-    if not (isinstance(value, list) and 1 <= len(value) <= MOST_SHARED_CLASSES):
-        raise ValueError(f"a list of 1 to {MOST_SHARED_CLASSES} classes")
-    return value
-
-
 def _settings(value: Any) -> tuple[tuple[str, str], ...]:
     if not isinstance(value, dict):
         raise ValueError("settings in curly brackets")
@@ -181,11 +189,14 @@ def _color(value: Any) -> str:
     return f"#{bytes(values.color(value)).hex()}"
 
 
-def _point(value: Any) -> Triple:
-    return _three(value, _COORDINATE)
+def _point(value: Any) -> Any:
+    return _list_of(_COORDINATE, 3, 3)(value)
 
 
-def _three(value: Any, parse: Callable[[Any], Any]) -> tuple[Any, ...]:
-    if not (isinstance(value, list) and len(value) == 3):
-        raise ValueError("a list of three")
-    return tuple(map(parse, value))
+def _list_of(parse: values.Parser, fewest: int, most: int) -> values.Parser:
+    def parse_all(value: Any) -> tuple[Any, ...]:
+        if not (isinstance(value, list) and fewest <= len(value) <= most):
+            raise ValueError(f"a list of {fewest} to {most}" if fewest < most else f"a list of {most}")
+        return tuple(map(parse, value))
+
+    return parse_all

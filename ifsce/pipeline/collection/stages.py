@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from ifsce.pipeline.arrays import Bytes1, Doubles1
 from ifsce.pipeline.classes import Classes, doubt_bounds
-from ifsce.pipeline.collection.adapt import adapt
+from ifsce.pipeline.collection.adapt import adapt, weighted
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.color import in_space
+from ifsce.pipeline.collection.polish import distances, polished
 from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.stages import Method, Stage
 
 ADAPTATION = "adaptation"
@@ -30,19 +31,19 @@ class Adaptation:
     """(1,): the share of the pixels in such rows."""
 
 
-def adaptation(histogram: Histogram, *, model: Model) -> Adaptation:
-    """The memberships are those of fuzzy c-means with m = 2, among the classes that the image has."""
+def adaptation(histogram: OrderFreeHistogram, *, model: Model) -> Adaptation:
+    """The memberships are those of fuzzy c-means with m = 2, among the centres that the image has."""
     if not histogram.counts.size:
-        return Adaptation(np.zeros(0, np.uint8), np.zeros((0, len(model.centers)), np.float16), np.zeros(1))
-    points = in_space(histogram.colors.astype(float), model.space)
-    weights = histogram.counts / histogram.counts.sum()
+        return Adaptation(np.zeros(0, np.uint8), np.zeros((0, model.k), np.float16), np.zeros(1))
+    (points, weights), owners = weighted(histogram, model.space), np.array(model.classes)
     found = adapt(points, weights, model)
-    present = np.bincount(found.labels, minlength=len(model.centers)) > 0
-    gaps = np.square(points[:, None] - found.centers).sum(axis=2)
-    nearness = present / (gaps + NOTICEABLE[model.space] ** 2 / 100)
-    memberships = nearness * (found.explained / nearness.sum(axis=1))[:, None]
-    unexplained = (weights * (1 - found.explained)).sum(keepdims=True)
-    return Adaptation(found.labels.astype(np.uint8), memberships.astype(np.float16), unexplained)
+    labels = polished(histogram, points, weights, owners[found.labels], model)
+    present = np.bincount(found.labels, minlength=len(owners)) > 0
+    nearness = present / (distances(points, found.centers) ** 2 + NOTICEABLE[model.space] ** 2 / 100)
+    memberships = np.zeros((len(points), model.k))
+    np.add.at(memberships.T, owners, nearness.T * (found.explained / nearness.sum(axis=1)))
+    unexplained = (histogram.counts * (1 - found.explained)).sum(keepdims=True) / histogram.counts.sum()
+    return Adaptation(labels.astype(np.uint8), memberships.astype(np.float16), unexplained)
 
 
 def merged(histogram: Histogram, adapted: Adaptation, *, groups: list[int]) -> Classes:

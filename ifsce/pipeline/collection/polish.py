@@ -1,0 +1,39 @@
+"""Moving the borders between an image's classes to where the default method would draw them."""
+
+import numpy as np
+
+from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1
+from ifsce.pipeline.collection.model import Model
+from ifsce.pipeline.energy import descend
+from ifsce.pipeline.graph import graph
+from ifsce.pipeline.kmeans import group_means
+from ifsce.pipeline.order_free import OrderFreeHistogram
+from ifsce.pipeline.search import search
+
+
+def polished(
+    histogram: OrderFreeHistogram, points: Doubles2, weights: Doubles1, labels: Ints1, model: Model
+) -> Ints1:
+    """The labels of least energy that are still these classes: each must keep about its mean colour.
+
+    So a class of a few pixels cannot grow into a part of its neighbour, nor a strange colour take a class.
+    `points` (units, 3), `weights` and `labels` describe the units.
+    """
+    present, compact = np.unique(labels, return_inverse=True)
+    if (k := len(present)) < 2:
+        return labels
+    centers = group_means(points, weights, compact)[0]
+    leeway = np.sort(distances(centers, centers), axis=1)[:, 1] / 2
+    units, starts = graph(histogram, space=model.space), [compact]
+    if model.k == len(model.centers):  # a search knows no class of two colours
+        starts.append(search(histogram, units, k, spaces=[model.space], binned=False, seed=0).labels)
+    found = descend(units, np.array(starts), k)
+    for rival in found.labels[found.energy.argsort(kind="stable")]:
+        near = distances(group_means(points, weights, rival)[0], centers) < leeway
+        if (near.sum(axis=0) == 1).all():
+            return np.asarray(present[near.argmax(axis=1)][rival])
+    return labels
+
+
+def distances(some: Doubles2, others: Doubles2) -> Doubles2:
+    return np.asarray(np.linalg.norm(some[:, None] - others, axis=2))
