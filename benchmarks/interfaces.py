@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 import ifsce
 from benchmarks import images, peers
 from benchmarks.processes import IFSCE, cost
-from ifsce.flows.checkpoints import Checkpoints
+from ifsce.flows.jobs.checkpoints import Checkpoints
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.result import Result

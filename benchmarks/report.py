@@ -16,7 +16,7 @@ import psutil
 import ifsce
 from ifsce.flows import reporting
 from ifsce.flows.driver import Driver
-from ifsce.flows.pool import Pool
+from ifsce.flows.workers.pool import Pool
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.settings import RunSettings
 from ifsce.storage.locations import open_folder

@@ -18,7 +18,7 @@ from tests.scenes import COMMAND, wait_for
 
 _HOLD = """
 import json, sys
-from ifsce.flows import tracking
+from ifsce.flows.recording import tracking
 with tracking.embedded_server():
     print(json.dumps(tracking.environment()), flush=True)
     sys.stdin.read()

@@ -36,3 +36,9 @@ def test_a_bad_value_names_its_setting(options):
 def test_a_misspelt_name_gets_a_suggestion():
     with pytest.raises(UsageError, match="did you mean 'threshold'"):
         Settings.of({"treshold": 800})
+
+
+def test_a_password_in_a_scheduler_s_address_is_refused_and_not_repeated():
+    with pytest.raises(UsageError, match="no user or password") as refusal:
+        RunSettings(scheduler="tcp://ana:hunter2@127.0.0.1:8786")
+    assert "hunter2" not in str(refusal.value)

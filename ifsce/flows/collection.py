@@ -1,6 +1,6 @@
 """The Prefect flow. Its tasks stay in the driver and send plain Dask tasks, so workers need no Prefect."""
 
-from ifsce.flows import tracking
+from ifsce.flows.recording import tracking
 
 tracking.silence_telemetry()
 
@@ -25,8 +25,8 @@ from prefect.settings import get_current_settings
 from prefect.states import Completed
 
 from ifsce.errors import IfsceError
-from ifsce.flows import display, orphans
 from ifsce.flows.driver import Driver, Step
+from ifsce.flows.recording import display, orphans
 from ifsce.settings import RunSettings
 from ifsce.storage.discovery import NoImagesError
 from ifsce.storage.locations import absolute

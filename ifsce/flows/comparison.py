@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.errors import ImageError
+from ifsce.errors import ImageError, UsageError
 from ifsce.flows.inputs import Inputs
+from ifsce.flows.jobs.scoring import Judge, overall
+from ifsce.flows.jobs.survey import Source
 from ifsce.flows.plan import cut
-from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
-from ifsce.flows.scoring import Judge, overall
-from ifsce.flows.survey import Source
+from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.segment import apply
 from ifsce.report import sheet
-from ifsce.settings import RunSettings
+from ifsce.settings import METHODS, RunSettings
 from ifsce.storage.catalog import Item
 from ifsce.storage.locations import Location
 
@@ -50,8 +50,12 @@ class Comparison:
 def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSettings) -> Comparison:
     """Nothing is checkpointed, so that no method's time profits from a stage that it shares with another."""
     rivals = [replace(settings, method=name) for name in dict.fromkeys(methods)]
-    for rival in rivals:
-        method_for(rival)  # a setting that a method refuses stops the command before any work
+    for name in () if methods else METHODS:  # by default, all that can honour the settings
+        with suppress(UsageError):
+            method_for(rival := replace(settings, method=name))
+            rivals.append(rival)
+    # A setting that a named method refuses, or that all do, stops the command before any work.
+    declared = [method_for(rival) for rival in rivals or [settings]]
     inputs = Inputs(named, None, settings)
     items = list(map(inputs.item, inputs.entries))
     pictured = frozenset(item.path for item in items[:: max(1, len(items) // _PICTURED)][:_PICTURED])
@@ -61,7 +65,8 @@ def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSett
         lambda some: partial(contest.try_all, some),
         lambda item: [Trial(item.path, "The image crashes its worker.")],
     )
-    ensure_compiled()
+    for method in declared:
+        ensure_compiled(method)
     trials: list[Trial] = []
     with ExitStack() as resources, Progress(settings.quiet).bar("Comparing", len(items)) as advance:
         pool = Pool(settings, None, resources)

@@ -15,19 +15,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import ifsce
 from ifsce.flows import plan
-from ifsce.flows.batch import UNEXPLAINED, Batch, Done
-from ifsce.flows.census import Counted, Counting
-from ifsce.flows.checkpoints import shelves
 from ifsce.flows.inputs import Inputs
+from ifsce.flows.jobs.batch import UNEXPLAINED, Batch, Done
+from ifsce.flows.jobs.census import Counted, Counting
+from ifsce.flows.jobs.checkpoints import shelves
+from ifsce.flows.jobs.reach import check_reach
+from ifsce.flows.jobs.scoring import overall
+from ifsce.flows.jobs.visit import Visit
 from ifsce.flows.palettes import PaletteFile, fit_settings, given_palette
-from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
-from ifsce.flows.reach import check_reach
-from ifsce.flows.remote import LIBRARIES
 from ifsce.flows.reporting import report_run
-from ifsce.flows.scoring import overall
 from ifsce.flows.sweep import sweep
-from ifsce.flows.visit import Visit
+from ifsce.flows.workers.pool import Pool, Work
+from ifsce.flows.workers.remote import LIBRARIES
 from ifsce.pipeline import metrics
 from ifsce.pipeline.collection.census import SAMPLE, Census
 from ifsce.pipeline.collection.fit import fit, palette_of

@@ -5,11 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 from ifsce.errors import ImageError
+from ifsce.flows.jobs.scoring import Judge
+from ifsce.flows.jobs.survey import read_file
 from ifsce.flows.plan import cut
-from ifsce.flows.pool import Pool, Work
 from ifsce.flows.progress import Progress
-from ifsce.flows.scoring import Judge
-from ifsce.flows.survey import read_file
+from ifsce.flows.workers.pool import Pool, Work
 from ifsce.settings import RunSettings
 from ifsce.storage import masks
 from ifsce.storage.folders import Folder

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import IfsceError, ImageError, StoreError, UsageError
-from ifsce.flows.cluster import cores
+from ifsce.flows.jobs.survey import Source, read_file
 from ifsce.flows.progress import Progress
-from ifsce.flows.survey import Source, read_file
+from ifsce.flows.workers.cluster import cores
 from ifsce.pipeline.picture import picture
 from ifsce.storage import exports, masks, outputs
 from ifsce.storage.catalog import Catalog, Item, Outcome

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from ifsce.errors import ImageError
-from ifsce.flows.scoring import Judge
-from ifsce.flows.survey import Source
+from ifsce.flows.jobs.scoring import Judge
+from ifsce.flows.jobs.survey import Source
 from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Item
 from ifsce.storage.discovery import discover

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ifsce.flows import tracking
 from ifsce.flows.driver import Driver
+from ifsce.flows.recording import tracking
 from ifsce.flows.stored import Run
 from ifsce.settings import RunSettings
 from ifsce.storage.locations import Location

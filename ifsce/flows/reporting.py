@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.flows import plan
-from ifsce.flows.drawing import Drawing, Drawn
-from ifsce.flows.pool import Pool, Work
+from ifsce.flows.jobs.drawing import Drawing, Drawn
+from ifsce.flows.jobs.survey import Source
+from ifsce.flows.jobs.visit import Visit
 from ifsce.flows.progress import Progress
 from ifsce.flows.stored import recipe_of
-from ifsce.flows.survey import Source
-from ifsce.flows.visit import Visit
+from ifsce.flows.workers.pool import Pool, Work
 from ifsce.report import page
 from ifsce.report.album import Album
 from ifsce.settings import RunSettings

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ifsce.errors import StoreError, UsageError
-from ifsce.flows.checkpoints import Checkpoints, Lineage, shelves
+from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage, shelves
 from ifsce.pipeline import metrics
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for

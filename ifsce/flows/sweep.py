@@ -3,7 +3,7 @@
 from functools import partial
 
 from ifsce.flows.plan import StoreIndex, cut
-from ifsce.flows.pool import Pool, Work
+from ifsce.flows.workers.pool import Pool, Work
 from ifsce.storage import masks, outputs
 from ifsce.storage.catalog import Catalog
 from ifsce.storage.disk import PARTIAL

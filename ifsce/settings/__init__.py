@@ -6,6 +6,7 @@ hands a stage the settings that it needs, and those make the stage's key.
 
 import difflib
 import pkgutil
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -170,6 +171,11 @@ class RunSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # Here, and without its value, so that a password reaches no record or message.
+        if re.fullmatch(r".*@[^/]*:\d+/?", self.scheduler or ""):
+            raise UsageError(
+                "A scheduler's address takes no user or password; use tls:// and Dask's settings."
+            )
         if self.palette and (self.classes == "image" or self.refit):
             raise UsageError("A palette fixes the collection's classes; leave out classes and refit.")
         object.__setattr__(self, "classes", self.classes or ("collection" if self.palette else "image"))

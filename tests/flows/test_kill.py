@@ -98,7 +98,7 @@ def test_an_image_that_crashes_its_worker_is_the_only_one_to_fail(photos, out, u
         "def crash(event, arguments):\n"
         "    if event == 'open' and os.path.basename(str(arguments[0])) == '007.png':\n"
         "        os.kill(os.getpid(), 9)\n"
-        "if 'ifsce.flows.worker' in sys.orig_argv:\n"
+        "if 'ifsce.flows.workers.worker' in sys.orig_argv:\n"
         "    sys.addaudithook(crash)\n"
     )
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 import ifsce
-from ifsce.flows import lifeline
-from ifsce.flows.pool import Pool, Work
+from ifsce.flows.workers import lifeline
+from ifsce.flows.workers.pool import Pool, Work
 from ifsce.settings import RunSettings
 from tests.scenes import published
 

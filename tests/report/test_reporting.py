@@ -15,7 +15,8 @@ from PIL import Image
 
 import ifsce
 from ifsce.cli.main import main
-from ifsce.flows import drawing, driver, reporting
+from ifsce.flows import driver, reporting
+from ifsce.flows.jobs import drawing
 from ifsce.pipeline.picture import picture
 from ifsce.report.pictures import draw
 from ifsce.storage import disk

@@ -30,7 +30,7 @@ def call(arguments: argparse.Namespace) -> int:
     from ifsce.flows.comparison import compare
     from ifsce.report.sheet import is_sheet
 
-    methods = (arguments.methods or "").replace(",", " ").split() or METHODS
+    methods = (arguments.methods or "").replace(",", " ").split()
     picture = Path(arguments.picture).expanduser() if arguments.picture else _unused_name()
     if picture.is_dir() or not picture.parent.is_dir():
         raise UsageError(f"The picture cannot be written as {picture}; name a file in a folder that exists.")

@@ -17,7 +17,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def call(arguments: argparse.Namespace) -> int:
     from ifsce.flows.evaluation import evaluate
-    from ifsce.flows.scoring import overall
+    from ifsce.flows.jobs.scoring import overall
 
     verdicts, unused = evaluate(arguments.masks, arguments.truth, RunSettings.of(given_settings(arguments)))
     scores = overall(verdict.scores for verdict in verdicts)

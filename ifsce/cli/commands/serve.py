@@ -18,10 +18,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace) -> int:
-    from ifsce.flows.tracking import silence_telemetry
+    from ifsce.flows.recording.tracking import silence_telemetry
 
     silence_telemetry()
-    from ifsce.flows import serving, timetable
+    from ifsce.flows.recording import serving, timetable
 
     when = timetable.every(arguments.every) if arguments.cron is None else timetable.cron(arguments.cron)
     received: list[int] = []

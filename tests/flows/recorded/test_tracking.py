@@ -8,7 +8,7 @@ import sys
 
 from markdown_it import MarkdownIt
 
-from ifsce.flows.tracking import name_of
+from ifsce.flows.recording.tracking import name_of
 from ifsce.storage.locations import open_folder
 from ifsce.storage.store import Store
 from tests.scenes import command, table

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.flows.survey import read_file
+from ifsce.flows.jobs.survey import read_file
 from ifsce.pipeline import metrics
 from ifsce.settings import RunSettings
 from ifsce.storage.folders import Folder

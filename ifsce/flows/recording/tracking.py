@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ifsce.errors import IfsceError, UsageError
-from ifsce.flows import lifeline
+from ifsce.flows.workers import lifeline
 from ifsce.storage.locations import resolved
 from ifsce.storage.sealed import digest
 from ifsce.storage.store import Store
@@ -161,7 +161,7 @@ def embedded_server() -> Iterator[str]:
                 "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),  # and not in site-packages
             }
             port = str(current.server.api.port)
-            server = lifeline.spawn("ifsce.flows.server", port, env=env, stdout=subprocess.PIPE)
+            server = lifeline.spawn("ifsce.flows.recording.server", port, env=env, stdout=subprocess.PIPE)
             stack.callback(lifeline.end, server, grace=_STOP_SECONDS)
             assert server.stdout
             if not (address := server.stdout.readline().decode().strip()):

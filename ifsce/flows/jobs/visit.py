@@ -8,8 +8,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError, StoreError, UsageError
-from ifsce.flows.checkpoints import Batches, Checkpoints, CommitDamagedError, Lineage
-from ifsce.flows.survey import Files, Source
+from ifsce.flows.jobs.checkpoints import Batches, Checkpoints, CommitDamagedError, Lineage
+from ifsce.flows.jobs.survey import Files, Source
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for

@@ -14,7 +14,8 @@ from prefect.client.schemas.objects import State
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
-from ifsce.flows import lifeline, tracking
+from ifsce.flows.recording import tracking
+from ifsce.flows.workers import lifeline
 
 _UNDER_WAY = ("PENDING", "RUNNING", "CANCELLING")
 
@@ -29,7 +30,9 @@ def watched(run_id: UUID) -> Iterator[None]:
     # By holding the embedded server's lifeline, the watcher keeps the server for as long as it needs it.
     server = tracking.embedded.get()
     held = server.process.stdin if server else None
-    watcher = lifeline.spawn("ifsce.flows.watcher", str(run_id), env=tracking.environment(), stdout=held)
+    watcher = lifeline.spawn(
+        "ifsce.flows.recording.watcher", str(run_id), env=tracking.environment(), stdout=held
+    )
     try:
         yield
     finally:

@@ -4,14 +4,14 @@ import sys
 from contextlib import suppress
 from uuid import UUID
 
-from ifsce.flows.lifeline import Lifeline
+from ifsce.flows.workers.lifeline import Lifeline
 
 
 def _report_death() -> None:
     import httpx
     from prefect import get_client
 
-    from ifsce.flows import orphans
+    from ifsce.flows.recording import orphans
 
     with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
         orphans.close(client, UUID(sys.argv[1]), orphans.killed())

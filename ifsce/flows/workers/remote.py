@@ -32,8 +32,6 @@ def connect(scheduler: str) -> "Client":
     is_file = os.path.isfile(file)  # noqa: PTH113  (Path.is_file raises for a name too long)
     if not is_file and not scheduler.rpartition(":")[2].isdigit():
         raise UsageError(f"scheduler must be tcp://HOST:PORT, tls://HOST:PORT or a file, not {scheduler!r}.")
-    if "@" in scheduler and not is_file:
-        raise UsageError("A scheduler's address takes no user or password; use tls:// and Dask's settings.")
     where: dict[str, Any] = {"scheduler_file": str(file)} if is_file else {"address": scheduler}
     try:
         return Client(**where, set_as_default=False, name="ifsce")

@@ -12,9 +12,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from ifsce.errors import IfsceError, UsageError
-from ifsce.flows import remote
-from ifsce.flows.cluster import EmbeddedCluster, cores, silence_dask
 from ifsce.flows.progress import Progress
+from ifsce.flows.workers import remote
+from ifsce.flows.workers.cluster import EmbeddedCluster, cores, silence_dask
 from ifsce.settings import RunSettings
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import os
 import socket
 import sys
 
-from ifsce.flows.lifeline import Lifeline
+from ifsce.flows.workers.lifeline import Lifeline
 
 
 def _serve(port: int) -> None:

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ifsce.flows.checkpoints import Lineage
-from ifsce.flows.scoring import Judge
-from ifsce.flows.visit import Visit, Visited
+from ifsce.flows.jobs.checkpoints import Lineage
+from ifsce.flows.jobs.scoring import Judge
+from ifsce.flows.jobs.visit import Visit, Visited
 from ifsce.pipeline.collection.stages import ADAPTATION
 from ifsce.pipeline.result import Result
 from ifsce.storage.catalog import Item, Outcome

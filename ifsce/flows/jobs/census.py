@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ifsce.flows.checkpoints import Lineage
-from ifsce.flows.visit import Visit
+from ifsce.flows.jobs.checkpoints import Lineage
+from ifsce.flows.jobs.visit import Visit
 from ifsce.pipeline.collection.census import Census
 from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.stages import records_after

@@ -26,10 +26,11 @@ from prefect.states import Cancelled, Crashed, Pending
 
 import ifsce
 from ifsce.errors import IfsceError, UsageError
-from ifsce.flows import lifeline, orphans, remote, tracking
 from ifsce.flows.collection import segment_collection
 from ifsce.flows.driver import Driver
-from ifsce.flows.timetable import Timetable, local
+from ifsce.flows.recording import orphans, tracking
+from ifsce.flows.recording.timetable import Timetable, local
+from ifsce.flows.workers import lifeline, remote
 from ifsce.settings import RunSettings
 from ifsce.storage.discovery import NoImagesError
 from ifsce.storage.locations import absolute, exists, open_folder
@@ -196,7 +197,7 @@ class _Loop:
     def _tick(self, run_id: UUID) -> None:
         began = datetime.now(UTC)
         with orphans.watched(run_id):
-            process = lifeline.spawn("ifsce.flows.tick", str(run_id), env=self._environment)
+            process = lifeline.spawn("ifsce.flows.recording.tick", str(run_id), env=self._environment)
             try:
                 self._attend(process, run_id)
             finally:

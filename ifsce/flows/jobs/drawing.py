@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ifsce.errors import IfsceError
-from ifsce.flows.checkpoints import Checkpoints, Lineage
-from ifsce.flows.visit import Visit
+from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage
+from ifsce.flows.jobs.visit import Visit
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.picture import picture
 from ifsce.pipeline.result import Result

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from ifsce.errors import IfsceError
-from ifsce.flows import lifeline
+from ifsce.flows.workers import lifeline
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
@@ -77,7 +77,7 @@ class EmbeddedCluster:
         self._exit.close()
 
     def _spawn(self) -> lifeline.Child:
-        return lifeline.spawn("ifsce.flows.worker", env=_ONE_THREAD)
+        return lifeline.spawn("ifsce.flows.workers.worker", env=_ONE_THREAD)
 
     def _end_workers(self) -> None:
         while self._workers:

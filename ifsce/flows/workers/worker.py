@@ -5,7 +5,7 @@ import gc
 import logging
 from importlib import import_module
 
-from ifsce.flows.lifeline import Lifeline
+from ifsce.flows.workers.lifeline import Lifeline
 
 
 async def _work(lifeline: Lifeline) -> None:
@@ -14,7 +14,7 @@ async def _work(lifeline: Lifeline) -> None:
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # the driver reports what goes wrong
     dask.config.set({"distributed.worker.profile.enabled": False})
-    for module in ("ifsce.flows.batch", "ifsce.storage.groups"):
+    for module in ("ifsce.flows.jobs.batch", "ifsce.storage.groups"):
         import_module(module)
     gc.freeze()
     # Batches are sized to fit, and no result stays here. So Dask's memory limit could only pause us for ever.

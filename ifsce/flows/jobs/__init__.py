@@ -1,0 +1,1 @@
+"""What workers do: each job is a plain callable that is safe to repeat."""
