@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy.special import expit
 
 from ifsce.pipeline import metrics
@@ -25,20 +25,24 @@ from ifsce.pipeline.regions.cues import Graph, measure
 from ifsce.pipeline.regions.diffusion import diffuse
 from ifsce.pipeline.regions.features import FLOORS, features
 from ifsce.pipeline.regions.graph import components, sums
-from ifsce.pipeline.regions.hierarchy import recorded, rounds
+from ifsce.pipeline.regions.hierarchy import COARSE, COARSE_SHARE, FINE_SHARE, merges
 from ifsce.pipeline.regions.network import CLIP, WEIGHTS, Network, Networks
+from ifsce.pipeline.regions.rounds import rounds
 from ifsce.pipeline.regions.superpixels import superpixels
 from ifsce.storage.labels import decode_labels
 
-VARIANTS = 6
+VARIANTS = 8
 """Of each photograph: itself, and copies that are cropped, turned and recoloured."""
-PASSES = 3
-"""Each pass merges with the networks so far, and adds the borders that they met to the lessons."""
-HIDDEN = {"strength": (16, 8), "fine": (24, 12), "coarse": (32, 16)}
-LESSONS_PER_ROUND = {"strength": 500, "fine": 60, "coarse": 24}
-STAKE_POWER = {"strength": 0.5, "fine": 0.5, "coarse": 0.7}
-STEPS, BATCH, RATE, DECAY = 5000, 512, 0.006, 0.1
-CUTS = (0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.5)
+COMMITTEE = 5
+HIDDEN = {"strength": (16, 8), "fine": (24, 12), "coarse": (16, 8)}
+LESSONS_PER_ROUND = {"strength": 500, "fine": 60, "coarse": 48}
+STAKE_POWER = {"strength": 0.5, "fine": 0.5, "coarse": 0.3}
+DECAY = {"strength": 0.1, "fine": 0.3, "coarse": 0.4}
+STEPS = {"strength": 5000, "fine": 5000, "coarse": 2500}
+BATCH, RATE = 512, 0.006
+JITTER = 0.5
+"""Of the natural logarithm of the odds, while lessons are gathered."""
+CUTS = (0.4, 0.5, 2 / 3, 0.8, 1.0, 1.25)
 
 
 class Example(NamedTuple):
@@ -57,18 +61,19 @@ def example(rgb, truths):
     return Example(measure(pixels, units)[0], np.hstack(tables, dtype=np.float32), starts)
 
 
-def varied(rgb, truths, rng):
-    """Another picture of the same scene, so that the weights learn neither its colours nor its framing."""
+def varied(rgb, truths, rng, *, small):
+    """Another picture of the scene, so that the weights learn neither its colours, framing nor sharpness."""
     rows, columns = rgb.shape[:2]
     height, width = (round(side * rng.uniform(0.7, 1)) for side in (rows, columns))
     top, left = rng.integers(rows - height + 1), rng.integers(columns - width + 1)
-    zoom = rng.uniform(0.7, np.sqrt(rows * columns / (height * width)))
+    zoom = rng.uniform(0.25, 0.6) if small else rng.uniform(0.7, np.sqrt(rows * columns / (height * width)))
     size, box = (int(width * zoom), int(height * zoom)), (left, top, left + width, top + height)
-    rgb = np.asarray(Image.fromarray(rgb).resize(size, Image.Resampling.LANCZOS, box), np.float32) / 255
-    truths = [
-        np.asarray(Image.fromarray(each).resize(size, Image.Resampling.NEAREST, box)) for each in truths
-    ]
+    image = Image.fromarray(rgb).resize(size, Image.Resampling.LANCZOS, box)
+    if rng.random() < (0.7 if small else 0.15):
+        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.5, 1.8)))
+    truths = [np.asarray(Image.fromarray(t).resize(size, Image.Resampling.NEAREST, box)) for t in truths]
 
+    rgb = np.asarray(image, np.float32) / 255
     grey = rgb @ np.full((3, 1), 1 / 3, np.float32)
     saturation = rng.uniform(0.6, 1.3) * (rng.random() > 0.05)
     rgb = (grey + (rgb - grey) * saturation).clip(0, 1) ** rng.uniform(0.75, 1.33) * rng.uniform(0.8, 1)
@@ -82,8 +87,8 @@ def examples(folder):
     for number, path in enumerate(sorted((folder / "images").iterdir())):
         rgb, rng = np.asarray(Image.open(path)), np.random.default_rng(number)
         truths = decode_labels((folder / "truth" / f"{path.stem}.mat").read_bytes(), max_pixels=rgb.size)
-        scenes = [(rgb, truths), *(varied(rgb, truths, rng) for _ in range(VARIANTS - 1))]
-        found.append([example(*scene) for scene in scenes])
+        scenes = [varied(rgb, truths, rng, small=each % 4 == 3) for each in range(1, VARIANTS)]
+        found.append([example(*scene) for scene in [(rgb, truths), *scenes]])
     return found
 
 
@@ -109,25 +114,34 @@ def lessons(name, graph, seen, shared, annotators, rng):
     return np.log2(seen[:, chosen].T), (1 - unexplained / whole).astype(np.float32)
 
 
-def learn(name, taught, rng):
-    """Minimise the cross-entropy by AdamW, at a rate that falls to zero."""
+def learn(name, taught, rng, count=1):
+    """So many networks, from different starts."""
     inputs, targets = map(np.concatenate, zip(*taught, strict=True))
     mean, deviation = inputs.mean(axis=0, dtype=float), inputs.std(axis=0, dtype=float)
     varies = deviation > 1e-3
     scaling = np.stack([mean, np.where(varies, deviation, 1)], axis=1).astype(np.float32)
     inputs = ((inputs - scaling[:, 0]) / scaling[:, 1]).clip(-CLIP, CLIP)
+    networks = []
+    for _ in range(count):
+        layers = descend(name, inputs, targets, rng)
+        layers[0][:-1][~varies] = 0
+        networks.append(Network(*(part.round(3) for part in (scaling, *layers))))
+    return tuple(networks)
 
+
+def descend(name, inputs, targets, rng):
+    """The layers that minimise the cross-entropy, by AdamW at a rate that falls to zero."""
     sizes = len(FLOORS), *HIDDEN[name], 1
     layers = [rng.normal(0, many**-0.5, (many + 1, few)).astype(np.float32) for many, few in pairwise(sizes)]
     momenta, energies = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
-    for step in range(1, STEPS + 1):
+    for step in range(1, STEPS[name] + 1):
         batch = rng.integers(len(inputs), size=BATCH)
         values = [inputs.take(batch, axis=0)]
         for layer in layers[:-1]:
             values.append(np.maximum(values[-1] @ layer[:-1] + layer[-1], 0))
         logits = (values[-1] @ layers[-1][:-1] + layers[-1][-1]) * np.float32(np.log(2))
         error = expit(logits) - targets[batch, None]
-        rate = RATE * min(step / 100, 1 - step / STEPS)
+        rate = RATE * min(step / 100, 1 - step / STEPS[name])
         for layer, value, momentum, energy in reversed(
             [*zip(layers, values, momenta, energies, strict=True)]
         ):
@@ -137,10 +151,9 @@ def learn(name, taught, rng):
             # The small terms keep a dead unit's numbers from becoming subnormal, which is slow.
             momentum += 0.1 * (gradient + 1e-12 - momentum)
             energy += 0.01 * (gradient * gradient + 1e-12 - energy)
-            layer[:-1] *= 1 - rate * DECAY
+            layer[:-1] *= 1 - rate * DECAY[name]
             layer -= rate * momentum / np.sqrt(energy)
-    layers[0][:-1][~varies] = 0
-    return Network(*(part.round(3) for part in (scaling, *layers)))
+    return layers
 
 
 def diffused(graph, strength):
@@ -149,23 +162,43 @@ def diffused(graph, strength):
     return copy
 
 
+class Jittery(NamedTuple):
+    """A network that errs. On its own training images it would seldom meet the mistakes that it must mend."""
+
+    network: Network
+    rng: np.random.Generator
+
+    def odds(self, seen):
+        return self.network.odds(seen) * self.rng.lognormal(0, JITTER, seen.shape[1]).astype(np.float32)
+
+
+def gather(scenes, networks, rng):
+    """Merge each scene with these networks, and take lessons from the borders that they meet."""
+    taught = {"fine": [], "coarse": []}
+    for graph, shared, starts in scenes:
+        graph = diffused(graph, networks.strength)
+        for name, judge, *pace in [
+            ("fine", networks.fine, FINE_SHARE, COARSE),
+            ("coarse", Jittery(networks.coarse[0], rng), COARSE_SHARE),
+        ]:
+            for step in rounds(graph, [judge], *pace):
+                taught[name].append(lessons(name, graph, step.features, shared, len(starts) - 1, rng))
+                graph, shared = step.after, sums(shared, step.regions, len(step.after.inside))
+    return taught
+
+
 def fit(photographs):
     rng = np.random.default_rng(0)
     scenes = [scene for variants in photographs for scene in variants]
-    first = [
-        lessons("strength", g, features(g), shared, len(starts) - 1, rng) for g, shared, starts in scenes
-    ]
-    networks = Networks(*[learn("strength", first, rng)] * 3)
-    taught = {"fine": [], "coarse": []}
-    for done in range(PASSES):
-        # The early passes only steer the last towards the right kind of region, so few scenes will do.
-        for graph, shared, starts in scenes if done == PASSES - 1 else [each[done] for each in photographs]:
-            for step in rounds(diffused(graph, networks.strength), networks):
-                name = "coarse" if step.coarse else "fine"
-                taught[name].append(lessons(name, step.graph, step.features, shared, len(starts) - 1, rng))
-                shared = sums(shared, step.groups, int(step.groups.max()) + 1)
-        networks = networks._replace(**{name: learn(name, each, rng) for name, each in taught.items()})
-        print(f"Pass {done + 1} of {PASSES} is done.", file=sys.stderr)
+    first = [lessons("strength", g, features(g), shared, len(ends) - 1, rng) for g, shared, ends in scenes]
+    (strength,) = learn("strength", first, rng)
+    networks = Networks(strength, strength, (strength,))
+    # The first two passes only steer the last towards the right kind of region, so few scenes will do.
+    for some, committee in (scenes[::VARIANTS], 1), (scenes[1::5], 1), (scenes, COMMITTEE):
+        taught = gather(some, networks, rng)
+        (fine,) = learn("fine", taught["fine"], rng)
+        networks = Networks(strength, fine, learn("coarse", taught["coarse"], rng, committee))
+        print(f"Learnt from {len(some)} scenes.", file=sys.stderr)
     return networks
 
 
@@ -173,10 +206,10 @@ def scores(scene, networks):
     """At each of the CUTS."""
     graph, shared, starts = scene
     nodes = len(shared)
-    merges = recorded(rounds(diffused(graph, networks.strength), networks), np.arange(nodes))
+    hierarchy = merges(diffused(graph, networks.strength), np.arange(nodes), networks)
     found = []
-    for made in merges.odds.searchsorted(CUTS):
-        table = sums(shared, *components(merges.pairs[:made].astype(np.int32), nodes))
+    for made in hierarchy.odds.searchsorted(CUTS):
+        table = sums(shared, *components(hierarchy.pairs[:made].astype(np.int32), nodes))
         found.append(metrics.pooled([metrics.table_scores(table[:, a:b]) for a, b in pairwise(starts)]))
     return found
 
@@ -197,6 +230,8 @@ def as_text(networks):
     def numbers(array):
         return array.astype(float).round(3).tolist()
 
+    named = {"strength": networks.strength, "fine": networks.fine}
+    named |= {f"coarse {number}": each for number, each in enumerate(networks.coarse, 1)}
     saved = {
         name: {
             "features": dict(zip(FLOORS, numbers(np.hstack([scaling, first[:-1]])), strict=True)),
@@ -204,7 +239,7 @@ def as_text(networks):
             "second": numbers(second),
             "output": numbers(output),
         }
-        for name, (scaling, first, second, output) in networks._asdict().items()
+        for name, (scaling, first, second, output) in named.items()
     }
     text = json.dumps(saved, indent=1)
     return re.sub(r"\[[^][]*\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n"

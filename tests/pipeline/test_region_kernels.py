@@ -16,7 +16,17 @@ from skimage.color import rgb2lab
 from skimage.measure import label
 
 from ifsce.pipeline.picture import Picture, picture
-from ifsce.pipeline.regions import basins, cues, diffusion, features, graph, network, planes, pyramid
+from ifsce.pipeline.regions import (
+    basins,
+    cues,
+    diffusion,
+    features,
+    graph,
+    hierarchy,
+    network,
+    planes,
+    pyramid,
+)
 from ifsce.pipeline.regions.superpixels import _sharpen, histogram_of, superpixels
 
 sides = st.integers(1, 12)
@@ -169,7 +179,7 @@ def test_merged_borders_are_those_that_the_merged_regions_would_have():
     pixels = picture(photographs.coffee()[::6, ::6])
     units = superpixels(pixels)
     first = cues.measure(pixels, units)[0]
-    merged, groups = first.merged(first.pairs[::5].copy())
+    merged, groups, _ = first.merged(first.pairs[::5].copy())
     index = np.append(0, groups + 1).astype(np.uint16)[units.index]
     direct = cues.measure(pixels, histogram_of(pixels, index, len(merged.inside)))[0]
     ours, theirs = np.lexsort(merged.pairs.T), np.lexsort(direct.pairs.T)
@@ -201,7 +211,7 @@ def test_gaps_and_surroundings():
 
 
 def test_a_network_is_three_matrix_products():
-    fitted = network.fitted().coarse
+    fitted = network.fitted().fine
     mean, deviation = fitted.scaling.T
     standard = (random(37, len(mean)) * 2 - 1) ** 5 * 6
     values = standard.clip(-network.CLIP, network.CLIP)
@@ -210,6 +220,22 @@ def test_a_network_is_three_matrix_products():
     expected = (values @ fitted.output[:-1] + fitted.output[-1])[:, 0].clip(-16, 16)
     found = fitted.odds(np.exp2(standard * deviation + mean).T)
     np.testing.assert_allclose(np.log2(found), expected, atol=1e-3)
+
+
+@given(st.integers(2, 12), st.integers(1, 40))
+def test_average_linkage_against_its_definition(nodes, tries):
+    pairs = random_pairs(nodes, tries)
+    values, lengths = random(2, len(pairs)).astype(float) + 0.1
+    group = np.arange(nodes)
+    for pair, mean in zip(
+        *hierarchy._average_linkage(pairs.copy(), values * lengths, lengths.copy()), strict=True
+    ):
+        sides = np.sort(group[pairs])
+        borders = {(a, b): (sides == (a, b)).all(axis=1) for a, b in sides if a != b}
+        means = {key: np.average(values[part], weights=lengths[part]) for key, part in borders.items()}
+        assert mean == pytest.approx(min(means.values())) == means[tuple(np.sort(group[pair]))]
+        group[group == group[pair[0]]] = group[pair[1]]
+    assert_same_partition(group, graph.components(pairs, nodes)[0])
 
 
 def test_no_index_is_out_of_bounds_with_the_compiler_off():

@@ -58,6 +58,14 @@ def test_texture_alone_parts_two_halves_of_a_grey_image():
     assert score(regions(image.astype(np.uint8), 2).labels, [columns // 120])["accuracy"] > 0.95
 
 
+def test_it_finds_more_objects_than_the_committee_usually_sees():
+    rows, columns = np.indices((320, 480))
+    inside = np.hypot(rows % 32 - 16, columns % 32 - 16) < 11
+    image = np.where(inside[..., None], (200, 40, 60), (230, 230, 200))
+    image = image + np.random.default_rng(0).normal(0, 3, image.shape)
+    assert score(regions(image.astype(np.uint8), 151).labels, [label(inside)])["miou"] > 0.95
+
+
 def test_cuts_are_nested_and_have_the_regions_asked_for():
     finer = None
     for k in 300, 40, 7, 1:

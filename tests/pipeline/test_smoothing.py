@@ -48,6 +48,12 @@ def test_most_errors_from_noise_go():
     assert smooth.confidence[moved].max() <= 0.5
 
 
+def test_members_are_those_of_the_plain_method():
+    image, _ = drawing(30)
+    plain, smooth = (ifsce.segment(image, 3, method="ifsce-paper", smooth=on) for on in (False, True))
+    np.testing.assert_equal(dict(smooth.members), dict(plain.members))
+
+
 @given(st.integers(1, 20), st.integers(1, 20), st.sampled_from([1, 3, 20]), st.sampled_from([0, 0.5, 1]))
 def test_no_class_is_lost_and_the_figures_describe_the_new_labels(rows, columns, k, kept):
     rng = np.random.default_rng([rows, columns])

@@ -48,17 +48,24 @@ class Graph:
     inside: Singles2
     """(regions, 192)."""
     pairs: Ids2
-    """(borders, 2), with the lower region first."""
+    """(borders, 2), with the lower region first, and sorted by it."""
     borders: Singles2
     """(borders, 40)."""
 
-    def merged(self, pairs: Ids2) -> tuple[Self, Ids1]:
-        """The graph after these pairs have merged, and where each region went."""
+    def merged(self, pairs: Ids2) -> tuple[Self, Ids1, Ids1]:
+        """The graph after these pairs have merged, where each region went, and each border, or -1."""
         groups, count = components(pairs, len(self.inside))
         sides = groups.take(self.pairs)
         pairs, which = distinct(sides, count)
         borders = _oriented_sums(self.borders, sides, which, len(pairs))
-        return type(self)(sums(self.inside, groups, count), pairs, borders), groups
+        return type(self)(sums(self.inside, groups, count), pairs, borders), groups, which
+
+    def tiled(self, copies: int) -> Self:
+        """So many copies, one after another, that do not touch."""
+        if copies == 1:
+            return self
+        pairs = np.concatenate([self.pairs + copy * len(self.inside) for copy in range(copies)])
+        return type(self)(np.tile(self.inside, (copies, 1)), pairs, np.tile(self.borders, (copies, 1)))
 
 
 def measure(picture: Picture, superpixels: Histogram) -> tuple[Graph, Ids1] | None:

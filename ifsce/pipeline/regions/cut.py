@@ -10,8 +10,8 @@ from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.regions.graph import components
 from ifsce.pipeline.regions.hierarchy import Hierarchy
 
-USUAL_ODDS = 0.6
-"""The cut at a detail of one half. It gave the best covering in cross-validation."""
+USUAL_ODDS = 2 / 3
+"""The cut at a detail of one half. Covering peaks near it in cross-validation."""
 # Confidence compares the cut with those at these multiples of its odds.
 _NEARBY = 2.0 ** np.array([-1, -0.5, 0.5, 1])
 

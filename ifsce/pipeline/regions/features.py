@@ -51,8 +51,8 @@ FLOORS = {
 _FLOORS = np.array(list(FLOORS.values()), np.float32)[:, None]
 
 
-def features(graph: cues.Graph) -> Singles2:
-    """(features, borders), as named in FLOORS. Sizes are relative to the picture."""
+def features(graph: cues.Graph, copies: int = 1) -> Singles2:
+    """(features, borders), as named in FLOORS. Sizes are relative to one of the picture's `copies`."""
     inside, count = graph.inside, len(graph.inside)
     area, frame = inside[:, cues.AREA], inside[:, cues.FRAME]
     turned = area.take(graph.pairs[:, 0]) > area.take(graph.pairs[:, 1])
@@ -85,7 +85,7 @@ def features(graph: cues.Graph) -> Singles2:
     totals, least, inner = _around(compared, length, pairs, count)
     totals, inner, frames = totals.take(sides, axis=1), inner.take(sides), frame.take(sides)
     outer = np.maximum(inner[0] + inner[1] - 2 * length, 1)
-    perimeters, whole = inner + frames, area.sum()
+    perimeters, whole = inner + frames, area.sum() / np.float32(copies)
     side = np.sqrt(whole)
 
     rows = np.concatenate(
@@ -109,7 +109,7 @@ def features(graph: cues.Graph) -> Singles2:
             (outer + frames[:1] + frames[1:]) / side,
             frames / perimeters,
             length[None] / side,
-            np.broadcast_to(np.array([[count], [side]], np.float32), (2, len(pairs))),
+            np.broadcast_to(np.array([[count / copies], [side]], np.float32), (2, len(pairs))),
         ]
     )
     return np.add(rows, _FLOORS, out=rows)

@@ -125,7 +125,7 @@ def adjacency(regions: Ids2, count: int) -> tuple[Ids2, Singles2]:
 def distinct(sides: Ids2, nodes: int) -> tuple[Ids2, Ids1]:
     """The different pairs in (n, 2), each with its lower node first, and which of them each row is.
 
-    A row that pairs a node with itself is -1.
+    The pairs are sorted by their lower node. A row that pairs a node with itself is -1.
     """
     latest, earlier = np.empty(nodes, np.int32), np.empty(len(sides), np.int32)
     pair_with = np.empty(nodes, np.int32)

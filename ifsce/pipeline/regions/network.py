@@ -29,11 +29,11 @@ class Network(NamedTuple):
 
     def odds(self, features: Singles2) -> Singles1:
         """(n,): the odds that a person would draw each border, for positive features (features, n)."""
-        count = features.shape[1]
-        padded = np.ones((len(features), -(-count // lanes.WIDTH), lanes.WIDTH), np.float32)
-        padded.reshape(len(features), -1)[:, :count] = features
-        odds = np.empty(padded.shape[1:], np.float32)
-        _evaluate(padded, *self, odds)
+        rows, count = features.shape
+        odds = np.empty((-(-count // lanes.WIDTH), lanes.WIDTH), np.float32)
+        padded = np.empty((rows, odds.size), np.float32)
+        padded[:, :count], padded[:, count:] = features, 1
+        _evaluate(padded.reshape(rows, *odds.shape), *self, odds)
         return odds.reshape(-1)[:count]
 
 
@@ -41,7 +41,8 @@ class Networks(NamedTuple):
     strength: Network
     """Judges the borders of superpixels, once, for `diffuse`."""
     fine: Network
-    coarse: Network
+    coarse: tuple[Network, ...]
+    """A committee, fitted from different starts."""
 
 
 @cache
@@ -55,7 +56,8 @@ def fitted() -> Networks:
         later = (np.array(saved[name][layer], np.float32) for layer in ("second", "output"))
         return Network(inputs[:, :2].copy(), first, *later)
 
-    return Networks(*map(network, Networks._fields))
+    committee = tuple(network(name) for name in saved if name.startswith("coarse"))
+    return Networks(network("strength"), network("fine"), committee)
 
 
 @helper

@@ -1,0 +1,51 @@
+"""Merging in rounds: judge every border, remove the least likely ones, and judge the rest again."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ifsce.pipeline.arrays import Singles1, Singles2
+from ifsce.pipeline.regions.cues import Graph
+from ifsce.pipeline.regions.features import features
+from ifsce.pipeline.regions.graph import Ids1, cheapest, components
+from ifsce.pipeline.regions.network import Network
+
+# A round takes any merge whose odds are below _SURE, and others only near the best one.
+_SURE, _NEAR = 0.3, 2.0
+
+
+class Round(NamedTuple):
+    """Some merges, made at once."""
+
+    before: Graph
+    features: Singles2
+    odds: Singles1
+    """Of every border."""
+    chosen: np.ndarray
+    """The borders that are removed, by rising odds."""
+    after: Graph
+    regions: Ids1
+    """Where each region goes."""
+    borders: Ids1
+    """Where each border goes, or -1."""
+
+
+def rounds(graph: Graph, judges: Sequence[Network], share: float, spare: int = 0) -> Iterator[Round]:
+    """Each round makes up to this `share` of the merges that remain, until only `spare` do.
+
+    Each judge merges its own copy of the graph. The copies lie side by side in one graph, since the cost of
+    a small round is mostly that of its calls.
+    """
+    graph = graph.tiled(len(judges))
+    starts: Ids1 = np.arange(len(judges), dtype=np.int32) * (len(graph.inside) // len(judges))
+    islands = components(graph.pairs, len(graph.inside))[1]
+    while (remaining := len(graph.inside) - islands) > spare:
+        seen = features(graph, len(judges))
+        shares = np.split(seen, graph.pairs[:, 0].searchsorted(starts[1:]), axis=1)
+        odds = np.concatenate([judge.odds(own) for judge, own in zip(judges, shares, strict=True)])
+        chosen = cheapest(graph.pairs, odds, len(graph.inside), max(round(remaining * share), len(judges)))
+        chosen = chosen[odds[chosen] <= max(_SURE, _NEAR * odds[chosen[0]])]
+        step = Round(graph, seen, odds, chosen, *graph.merged(graph.pairs[chosen]))
+        yield step
+        graph, starts = step.after, step.regions.take(starts)
