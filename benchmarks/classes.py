@@ -48,7 +48,10 @@ def frozen_kmeans(images, k):
 
 
 def main():
-    print(f"{'':7}{'ifsce':>8}{'halves':>14}{'k-means RGB':>13}{'CIELAB':>8}{'flagged':>9}{'auto k':>8}")
+    photographs = Path(os.environ["IFSCE_DATA"]) / "bsds500/val/images"
+    print(
+        f"{'':7}{'ifsce':>8}{'halves':>14}{'k-means RGB':>13}{'CIELAB':>8}{'flagged':>9}{'of BSDS val':>13}{'auto k':>8}"
+    )
     for name, k in CLASSES.items():
         paths = sorted((Path(os.environ["IFSCE_DATA"]) / name / "images").iterdir())
         images, truths = list(map(ifsce.read_image, paths)), [truth_of(path, k) for path in paths]
@@ -60,12 +63,16 @@ def main():
                 scores.append(
                     one_matching([run[path.name].labels - 1 for path in paths[part]], truths[part], k)
                 )
+            foreign = ifsce.run(
+                photographs, Path(scratch, "foreign"), palette=Path(scratch, "palette.json"), **options
+            )
         rgb, lab = (
             one_matching(frozen_kmeans(each, k), truths, k) for each in (images, map(rgb2lab, images))
         )
         figures = "{2:8.3f}{0:8.3f}{1:6.3f}".format(*scores)
         print(
-            f"{name:7}{figures}{rgb:13.3f}{lab:8.3f}{run.summary['unexplained']:9}{automatic:8}", flush=True
+            f"{name:7}{figures}{rgb:13.3f}{lab:8.3f}{run.summary['unexplained']:9}{foreign.summary['unexplained']:13}{automatic:8}",
+            flush=True,
         )
 
 

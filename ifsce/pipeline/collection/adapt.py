@@ -28,10 +28,6 @@ class Adapted(NamedTuple):
     """(k, 3): where the light alone puts them."""
     light: Doubles1
     """(3,): in standard deviations."""
-    shares: Doubles1
-    """(k,): of the image, within each class's reach."""
-    explained: Doubles1
-    """(n,): 1 within the reach of its class, or else 0."""
 
 
 def weighted(histogram: Histogram, space: str) -> tuple[Doubles2, Doubles1]:
@@ -95,7 +91,7 @@ def _illuminate(
 @kernel
 def _adapt(
     points: Doubles2, weights: Doubles1, prior: Doubles2, responses: Doubles3, usual: Doubles1, drift: float
-) -> tuple[Ints1, Doubles2, Doubles2, Doubles1, Doubles1, Doubles1]:
+) -> tuple[Ints1, Doubles2, Doubles2, Doubles1]:
     """k-means with a prior, from the usual light and from lights that make a class the commonest colour.
 
     `usual` (k,) is the mean squared distance of a class's pixels from where the light puts it.
@@ -112,10 +108,10 @@ def _adapt(
     scale, tried, lowest = 0.0, np.zeros(k, np.bool_), np.inf
     for j in range(k):
         scale += usual[j] / k
-    best = np.zeros(n, np.int64), np.zeros((k, 3)), np.zeros((k, 3)), np.zeros(3), np.zeros(k), np.zeros(n)
+    best = np.zeros(n, np.int64), np.zeros((k, 3)), np.zeros((k, 3)), np.zeros(3)
     for start in range(1 + min(k, _STARTS)):
         labels, centers, expected = np.zeros(n, np.int64), np.zeros((k, 3)), np.zeros((k, 3))
-        light, shares, explained = np.zeros(3), np.zeros(k), np.zeros(n)
+        light, shares = np.zeros(3), np.zeros(k)
         means, says, present = np.zeros((k, 3)), np.zeros(k), np.ones(k, np.bool_)
         if start:
             anchor, nearest = 0, np.inf
@@ -145,11 +141,11 @@ def _adapt(
                 moved |= labels[point] != label
                 labels[point] = label
                 off, reach = _gap(points, point, expected, label), _REACH**2 * usual[label]
-                explained[point] = off < reach
+                counted = weights[point] * (off < reach)
                 cost += weights[point] * min(off, _REACH**2 * scale) / scale
-                shares[label] += weights[point] * explained[point]
+                shares[label] += counted
                 for axis in range(3):
-                    means[label, axis] += weights[point] * explained[point] * points[point, axis]
+                    means[label, axis] += counted * points[point, axis]
             for j in range(k):
                 says[j] = shares[j] / (shares[j] + _EVIDENCE) / drift
                 for axis in range(3):
@@ -170,5 +166,5 @@ def _adapt(
                 break
             present[absent], says[absent] = False, 0.0
         if cost < lowest:
-            lowest, best = cost, (labels, centers, expected, light, shares, explained)
+            lowest, best = cost, (labels, centers, expected, light)
     return best

@@ -12,6 +12,7 @@ from ifsce.pipeline.collection.census import Census
 from ifsce.pipeline.collection.join import joined
 from ifsce.pipeline.collection.model import LEAST_LIGHT, NOTICEABLE, Model, rows
 from ifsce.pipeline.collection.palette import Entry, Palette
+from ifsce.pipeline.collection.strays import with_reach
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.kmeans import group_means, kmeans
 
@@ -40,7 +41,6 @@ class Fit(NamedTuple):
 
 
 def fit(census: Census, *, k: int | None, max_k: int, space: str, seed: int) -> Fit:
-    """Without k: the fewest classes that explain the images about as well as their own classes do."""
     specimens = [census.specimens[image] for image in sorted(census.specimens)]
     histograms = [each.histogram for each in specimens]
     sources = [(each.colors.astype(float), each.counts / each.counts.sum()) for each in histograms]
@@ -54,18 +54,24 @@ def fit(census: Census, *, k: int | None, max_k: int, space: str, seed: int) -> 
         if 1 < k < most and histograms:
             finer = _best(whole, images, k + 1, space, seed)
             if model := joined(finer.model, found.model, histograms[:_TRIAL_IMAGES]):
-                return finer._replace(model=model)
-        return found
+                found = finer._replace(model=model)
+    else:
+        found = _fewest(whole, images, [each.k for each in specimens] or [1], min(max_k, most), space, seed)
+    return found._replace(model=with_reach(found.model, histograms))
 
-    counts = [each.k for each in specimens] or [1]
+
+def _fewest(
+    whole: _Image, images: Sequence[_Image], counts: list[int], most: int, space: str, seed: int
+) -> Fit:
+    """The fewest classes that explain the images about as well as their own `counts` of classes do."""
     own = np.mean(
         [
             kmeans(image.points, image.weights, count, seed=seed, restarts=_RESTARTS).inertia
             for image, count in zip(images, counts, strict=True)
         ]
     )
-    fewest = min(sorted(counts)[len(counts) // 2], max_k)
-    for k in range(fewest, min(max_k, most) + 1):
+    fewest = min(sorted(counts)[len(counts) // 2], most)
+    for k in range(fewest, most + 1):
         found = _best(whole, images, k, space, seed)
         if found.error <= _TOLERATED * own + NOTICEABLE[space] ** 2 / 4:
             break
@@ -86,7 +92,7 @@ def palette_of(found: Fit, bit_depth: int | None, settings: tuple[tuple[str, str
         entries.append(
             Entry(f"class {label}", f"#{bytes(map(int, colors[j])).hex()}", *zip(*own, strict=True))
         )
-    return Palette(tuple(entries), model.space, model.light, model.drift, bit_depth, settings)
+    return Palette(tuple(entries), model.space, model.light, model.drift, model.reach, bit_depth, settings)
 
 
 def _best(whole: _Image, images: Sequence[_Image], k: int, space: str, seed: int) -> Fit:

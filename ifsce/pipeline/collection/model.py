@@ -40,6 +40,8 @@ class Model(NamedTuple):
     """The standard deviation of a class's own drift, along each axis."""
     classes: tuple[int, ...]
     """For each centre, its class, from 0 in the order of first appearance. Most classes have one centre."""
+    reach: float = 0.0
+    """The most `strayness` that the classes explain."""
 
     @property
     def k(self) -> int:

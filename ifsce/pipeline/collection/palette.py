@@ -30,6 +30,7 @@ class Palette(NamedTuple):
     space: str
     light: tuple[Triple, ...]
     drift: float
+    reach: float
     bit_depth: int | None
     """The scale of 16-bit images, if the collection had any."""
     fit: tuple[tuple[str, str], ...]
@@ -54,7 +55,7 @@ class Palette(NamedTuple):
             for part in zip(entry.centers, entry.spreads, strict=True)
         )
         centers, spreads, classes = zip(*sorted(parts), strict=True)
-        return Model(self.space, centers, spreads, self.light, self.drift, classes)
+        return Model(self.space, centers, spreads, self.light, self.drift, classes, self.reach)
 
     @property
     def groups(self) -> list[int]:
@@ -84,6 +85,7 @@ class Palette(NamedTuple):
             "space": self.space,
             "light": list(map(list, self.light)),
             "drift": self.drift,
+            "reach": self.reach,
             "bit_depth": self.bit_depth or "auto",
             "fit": dict(self.fit),
         }
@@ -122,6 +124,7 @@ class Palette(NamedTuple):
             "space": values.one_of("rgb", "lab"),
             "light": _list_of(_point, 3, 3),
             "drift": values.number(0.001, 1000),
+            "reach": _DISTANCE,
             "bit_depth": values.auto_or(values.whole(6, 16)),
             "fit": _settings,
         }

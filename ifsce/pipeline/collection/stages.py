@@ -12,6 +12,7 @@ from ifsce.pipeline.collection.adapt import adapt, weighted
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.collection.polish import distances, polished
+from ifsce.pipeline.collection.strays import strayness
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.stages import Method, Stage
@@ -38,11 +39,12 @@ def adaptation(histogram: OrderFreeHistogram, *, model: Model) -> Adaptation:
     (points, weights), owners = weighted(histogram, model.space), np.array(model.classes)
     found = adapt(points, weights, model)
     labels = polished(histogram, points, weights, owners[found.labels], model)
+    explained = strayness(points, found.light, model) <= model.reach
     present = np.bincount(found.labels, minlength=len(owners)) > 0
     nearness = present / (distances(points, found.centers) ** 2 + NOTICEABLE[model.space] ** 2 / 100)
     memberships = np.zeros((len(points), model.k))
-    np.add.at(memberships.T, owners, nearness.T * (found.explained / nearness.sum(axis=1)))
-    unexplained = (histogram.counts * (1 - found.explained)).sum(keepdims=True) / histogram.counts.sum()
+    np.add.at(memberships.T, owners, nearness.T * (explained / nearness.sum(axis=1)))
+    unexplained = (histogram.counts * ~explained).sum(keepdims=True) / histogram.counts.sum()
     return Adaptation(labels.astype(np.uint8), memberships.astype(np.float16), unexplained)
 
 
