@@ -49,9 +49,7 @@ def frozen_kmeans(images, k):
 
 def main():
     photographs = Path(os.environ["IFSCE_DATA"]) / "bsds500/val/images"
-    print(
-        f"{'':7}{'ifsce':>8}{'halves':>14}{'k-means RGB':>13}{'CIELAB':>8}{'flagged':>9}{'of BSDS val':>13}{'auto k':>8}"
-    )
+    print(print("          ifsce        halves  k-means RGB  CIELAB  flagged  of BSDS val  auto k"))
     for name, k in CLASSES.items():
         paths = sorted((Path(os.environ["IFSCE_DATA"]) / name / "images").iterdir())
         images, truths = list(map(ifsce.read_image, paths)), [truth_of(path, k) for path in paths]
