@@ -22,6 +22,8 @@ _PROTOTYPES = 5
 _TRIAL_IMAGES, _TRIAL_ROUNDS, _ROUNDS = 64, 4, 4
 _LIGHT_PRICE = 0.1  # of moving the classes, against leaving pixels as far from them
 _TOLERATED = 2.0  # times the error that the images have with classes of their own
+# Two classes that seldom share an image can pass for one in two lights. Parting them cuts the cost to this.
+_NEEDED = 0.55
 
 
 class _Image(NamedTuple):
@@ -71,10 +73,12 @@ def _fewest(
         ]
     )
     fewest = min(sorted(counts)[len(counts) // 2], most)
-    for k in range(fewest, most + 1):
-        found = _best(whole, images, k, space, seed)
-        if found.error <= _TOLERATED * own + NOTICEABLE[space] ** 2 / 4:
+    found, floor = _best(whole, images, fewest, space, seed), NOTICEABLE[space] ** 2 / 4
+    for k in range(fewest + 1, most + 1):
+        finer = _best(whole, images, k, space, seed)
+        if found.error <= _TOLERATED * own + floor and finer.cost + floor > _NEEDED * found.cost:
             break
+        found = finer
     return found
 
 
