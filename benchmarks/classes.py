@@ -49,7 +49,9 @@ def frozen_kmeans(images, k):
 
 def main():
     photographs = Path(os.environ["IFSCE_DATA"]) / "bsds500/val/images"
+    print("          ifsce        halves  k-means RGB  CIELAB  flagged  of BSDS val  auto k")
     for name, k in CLASSES.items():
+        paths = sorted((Path(os.environ["IFSCE_DATA"]) / name / "images").iterdir())
         images, truths = list(map(ifsce.read_image, paths)), [truth_of(path, k) for path in paths]
         with tempfile.TemporaryDirectory() as scratch:
             options, scores = {"classes": "collection", "workers": 0, "quiet": True}, []
