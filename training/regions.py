@@ -32,12 +32,14 @@ from ifsce.pipeline.regions.superpixels import superpixels
 from ifsce.storage.labels import decode_labels
 
 VARIANTS = 8
-"""Of each photograph: itself, and copies that are cropped, turned and recoloured."""
+"""Of each photograph: itself, and copies that are cropped, scaled, mirrored, blurred and recoloured."""
 COMMITTEE = 5
 HIDDEN = {"strength": (16, 8), "fine": (24, 12), "coarse": (16, 8)}
 LESSONS_PER_ROUND = {"strength": 500, "fine": 60, "coarse": 48}
 STAKE_POWER = {"strength": 0.5, "fine": 0.5, "coarse": 0.3}
+"""A border is drawn in proportion to this power of what is at stake there; see `lessons`."""
 DECAY = {"strength": 0.1, "fine": 0.3, "coarse": 0.4}
+"""Of the weights. The coarse networks see the fewest different borders, and overfit the soonest."""
 STEPS = {"strength": 5000, "fine": 5000, "coarse": 2500}
 BATCH, RATE = 512, 0.006
 JITTER = 0.5

@@ -11,7 +11,7 @@ from ifsce.pipeline.histogram import unit_totals
 from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.regions.graph import Ids2, adjacency, pieces
 
-RADIUS = 2
+RADIUS = 1
 REACH = 1.0
 """A neighbour's say in the vote falls to nothing at this many gaps."""
 LEAST_PIECE = 16
