@@ -55,7 +55,8 @@ def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSett
             method_for(rival := replace(settings, method=name))
             rivals.append(rival)
     # A setting that a named method refuses, or that all do, stops the command before any work.
-    declared = [method_for(rival) for rival in rivals or [settings]]
+    for rival in rivals or [settings]:
+        method_for(rival)
     inputs = Inputs(named, None, settings)
     items = list(map(inputs.item, inputs.entries))
     pictured = frozenset(item.path for item in items[:: max(1, len(items) // _PICTURED)][:_PICTURED])
@@ -65,8 +66,7 @@ def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSett
         lambda some: partial(contest.try_all, some),
         lambda item: [Trial(item.path, "The image crashes its worker.")],
     )
-    for method in declared:
-        ensure_compiled(method)
+    ensure_compiled()
     trials: list[Trial] = []
     with ExitStack() as resources, Progress(settings.quiet).bar("Comparing", len(items)) as advance:
         pool = Pool(settings, None, resources)

@@ -205,7 +205,7 @@ class Driver:
         if not items:
             return iter(())
         if not self._pool.is_remote:
-            ensure_compiled(method_for(self.settings, self._palette))  # once, here, and not in every worker
+            ensure_compiled()  # once, here, and not in every worker
         # An image that crashes must not take this process with it, if there are others or if it did before.
         slight = len(self._items) == 1 and not (self._follows_a_stop or self._had_failures)
         pieces = list(plan.batches(items, self._index, self.settings.batch_size, self._pool.size))

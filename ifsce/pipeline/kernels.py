@@ -3,9 +3,9 @@
 import hashlib
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache, update_wrapper
+from functools import cache, update_wrapper
 from importlib import import_module
 from pathlib import Path
 from threading import RLock
@@ -14,8 +14,6 @@ from typing import Any, TypeVar, cast, get_args, get_type_hints
 import numba
 from llvmlite import binding
 from numba.core import event
-
-from ifsce.pipeline.stages import Method
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _numba: Any = numba
@@ -42,29 +40,25 @@ def helper(function: _Function) -> _Function:
     return cast(_Function, _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-@lru_cache(maxsize=64)
-def ensure_compiled(method: Method | None = None) -> None:
-    """Fill the cache with the kernels of a method, or of all methods, unless a process has done so before.
+@cache
+def ensure_compiled() -> None:
+    """Fill the cache with every kernel of the pipeline, so that no later call pays for compiling.
 
     The receipt is written last, so after an interruption the next call compiles the kernels that remain.
+    Where nothing can be cached, each kernel waits until it is called.
     """
-    if _numba.config.DISABLE_JIT:
+    if _numba.config.DISABLE_JIT or (folder := _cache_folder()) is None:
         return
-    roots = [stage.compute.__module__ for stage in method.stages.values()] if method else _modules()
     with _LOCK:
-        reached = _reached(name for name in (*roots, f"{_PACKAGE}.result") if name in _modules())
-        modules = [name for name in reached if b"\n@kernel" in _source(name)]
-        receipt = _receipt(modules)
-        if receipt and receipt.exists():
+        modules = [name for name in _modules() if b"\n@kernel" in _source(name)]
+        if (receipt := folder / _receipt(modules)).exists():
             return
         for name in modules:
             import_module(name)
         for each in _KERNELS:
-            if each.__module__ in modules:
-                each.load()
-        if receipt:
-            with suppress(OSError):
-                receipt.touch()
+            each.load()
+        with suppress(OSError):
+            receipt.touch()
 
 
 class _Kernel:
@@ -154,19 +148,15 @@ def _imports(module: str) -> set[str]:
     found = set()
     for origin, names in re.findall(r"^from (\S+) import (\([^)]*|.*)", _source(module).decode(), re.M):
         found |= {origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))}
-    return found & _modules().keys() - {Method.__module__}  # no kernel uses that one
-
-
-def _reached(modules: Iterable[str]) -> list[str]:
-    """These modules, and all that they import from the pipeline."""
-    reached = set(modules)
-    while more := set().union(*map(_imports, reached)) - reached:
-        reached |= more
-    return sorted(reached)
+    return found & _modules().keys()
 
 
 def _digest(modules: list[str]) -> str:
-    return hashlib.sha256(b"".join(map(_source, _reached(modules)))).hexdigest()[:12]
+    """A hash of these modules and of all that they import from the pipeline."""
+    reached = set(modules)
+    while more := set().union(*map(_imports, reached)) - reached:
+        reached |= more
+    return hashlib.sha256(b"".join(map(_source, sorted(reached)))).hexdigest()[:12]
 
 
 @cache
@@ -178,9 +168,8 @@ def _cache_folder() -> Path | None:
         return None
 
 
-def _receipt(modules: list[str]) -> Path | None:
+def _receipt(modules: list[str]) -> str:
     """The file which shows that these sources have been compiled, by this compiler, for this processor."""
-    folder = _cache_folder()
     processor = _numba.config.CPU_NAME or binding.get_host_cpu_name()
     target = f"{sys.implementation.cache_tag}-{_numba.__version__}-{processor}"
-    return folder / f"compiled-{_digest(modules)}-{target}.nbi" if folder else None
+    return f"compiled-{_digest(modules)}-{target}.nbi"

@@ -40,7 +40,7 @@ def apply(method: Method, image: ArrayLike, mask: ArrayLike | None = None) -> Re
     """Run every stage of a method in memory."""
     root = method.stages["picture"]
     records = {root: root.compute(image, mask, **root.options)}
-    ensure_compiled(method)
+    ensure_compiled()
     records = records_after(method, records)
     del records[root]
     result = Result(method, records.__getitem__)

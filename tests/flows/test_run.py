@@ -158,7 +158,7 @@ def test_a_transparent_image_is_empty(tmp_path, out):
 
 def test_a_file_that_changes_mid_run_is_not_stored_under_its_old_id(photos, out, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(driver, "ensure_compiled", lambda method: save(photos / "002.png", scene(99)))
+        patch.setattr(driver, "ensure_compiled", lambda: save(photos / "002.png", scene(99)))
         assert "changed" in run(photos, out).failures["002.png"]
     save(photos / "002.png", scene(2))
     run(photos, out)

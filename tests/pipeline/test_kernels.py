@@ -43,8 +43,7 @@ def install(tmp_path):
     """A package with the real machinery and one small kernel, whose helper is in another file."""
     pipeline = tmp_path / "ifsce/pipeline"
     pipeline.mkdir(parents=True)
-    for name in "kernels.py", "stages.py":
-        shutil.copy(Path(ifsce.__file__).parent / "pipeline" / name, pipeline)
+    shutil.copy(Path(ifsce.__file__).parent / "pipeline/kernels.py", pipeline)
     (pipeline.parent / "__init__.py").touch()
     (pipeline / "__init__.py").touch()
     (pipeline / "scaled.py").write_text(SCALED)

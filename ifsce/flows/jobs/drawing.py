@@ -31,7 +31,7 @@ class Drawing:
         pictures: dict[str, Pictures] = {}
         faults = {}
         try:
-            ensure_compiled(visit.method)
+            ensure_compiled()
             checkpoints = Checkpoints(Store(visit.out), visit.commits())
             for item in visit.items:
                 try:

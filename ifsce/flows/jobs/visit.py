@@ -50,7 +50,7 @@ class Visit:
 
     def each(self, use: Callable[[Item, Lineage], T]) -> list[Visited[T]]:
         """Safe to repeat, and to run twice at once. `use` may be called again, and must write nothing."""
-        ensure_compiled(self.method)
+        ensure_compiled()
         store, commits = Store(self.out), self.commits()
         while True:
             checkpoints = Checkpoints(store, commits)
