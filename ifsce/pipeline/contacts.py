@@ -9,7 +9,7 @@ from ifsce.pipeline.arrays import Bytes2, Ints1, Shorts1
 from ifsce.pipeline.kernels import kernel
 
 # The two pixels of a pair lie this share of the image's side from the spot between them.
-_REACH = 1 / 100
+_REACH = 0.015
 _SPOTS = 30_000
 _MOST = 2**16 - 1
 

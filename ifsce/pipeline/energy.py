@@ -15,13 +15,14 @@ from ifsce.pipeline.arrays import Doubles1, Doubles2, Doubles3, Ints2, Out, Sing
 from ifsce.pipeline.graph import AREA, DEGREE, WEIGHT, Graph
 from ifsce.pipeline.kernels import helper, kernel
 
-_PRICE = 9.6
-_FEE = 0.06
-# The ridge is this share of W's mean variance, plus a variance that nobody sees.
-_RIDGE, _INVISIBLE = 0.12, 3.0
+_PRICE = 10.0
+_FEE = 0.08
+# The ridge is a share of W's mean variance, plus a variance that nobody sees. Beyond a few classes, many
+# partitions nearly tie, and a free metric lets a trace of noise decide between them.
+_RIDGE, _FEW, _STIFF_RIDGE, _INVISIBLE = 0.08, 3, 1.0, 1.0
 # Added to each class's area and weight, so that neither term grows without bound.
-_SPECK = 0.003
-# The price falls with the image's coherence, down to this share.
+_SPECK = 0.001
+# The price and the fee fall with the image's coherence, down to this share.
 _LEAST_COHERENCE = 0.25
 _SWEEPS = 30
 _LEAST_GAIN = 1e-6
@@ -42,15 +43,15 @@ class Descents(NamedTuple):
     """(starts, 3, 3): the gradient of the first term by W, and so the cost of a colour's offset."""
 
 
-def descend(graph: Graph, starts: Ints2, k: int) -> Descents:
+def descend(graph: Graph, starts: Ints2, k: int, *, stiff: bool = False) -> Descents:
     """Move single points between classes while that lowers the energy.
 
-    `starts` is (starts, n). Each row has all of the classes 0..k-1, and they keep their numbers.
+    `starts` is (starts, n). Each row has all of the classes 0..k-1, and they keep their numbers. `stiff`
+    keeps the metric near that of the space, as it always is for more than a few classes.
     """
-    price, labels = _PRICE * max(graph.coherence, _LEAST_COHERENCE) / k, starts.copy()
-    return Descents(
-        labels, *_descend(graph.points, graph.edges, graph.scatter, labels, k, price, _FEE / k, _RIDGE)
-    )
+    rate, labels = max(graph.coherence, _LEAST_COHERENCE) / k, starts.copy()
+    terms = _PRICE * rate, _FEE * rate, _STIFF_RIDGE if stiff or k > _FEW else _RIDGE
+    return Descents(labels, *_descend(graph.points, graph.edges, graph.scatter, labels, k, *terms))
 
 
 @helper

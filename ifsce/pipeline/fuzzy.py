@@ -14,7 +14,7 @@ from ifsce.pipeline.lanes import WIDTH, Lanes, exp2, greater, lesser, load, log2
 
 MAX_ITERATIONS = 300
 # Distances are in units of the points' extent, which is at most 255 in RGB.
-_TOLERANCE = 1e-4
+TOLERANCE = 1e-4
 _TOUCHING = 1e-6
 # Memberships stay above 2**-40, so that their squares are never zero or denormal.
 _LEAST_EXPONENT = -40.0
@@ -31,7 +31,7 @@ class Fits(NamedTuple):
 
 
 def interval_fcm(
-    points: Doubles2, weights: Doubles1, start: Doubles2, pairs: Doubles2, tolerance: float = _TOLERANCE
+    points: Doubles2, weights: Doubles1, start: Doubles2, pairs: Doubles2, tolerance: float = TOLERANCE
 ) -> Fits:
     """One fit for each (m1, m2) in `pairs`, from the centres `start`.
 

@@ -14,7 +14,7 @@ WEIGHT, AREA, DEGREE = 3, 4, 5
 SCALES = {"lab": 1.0, "rgb": 0.3}
 """What brings each space to a scale where a distance of 1 is just visible."""
 # Below 1, so that a small object of a distinct colour can earn a class.
-_POWER = 0.6
+_POWER = 0.65
 
 
 @dataclass(frozen=True, eq=False)

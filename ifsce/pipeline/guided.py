@@ -5,20 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes1, Ints1
+from ifsce.pipeline.arrays import Bytes1
 from ifsce.pipeline.classes import Classes, classes
 from ifsce.pipeline.counting import count_classes
-from ifsce.pipeline.energy import descend
-from ifsce.pipeline.ensemble import ensemble
+from ifsce.pipeline.doubt import doubt
 from ifsce.pipeline.graph import WEIGHT, Graph
 from ifsce.pipeline.kmeans import group_means
 from ifsce.pipeline.linalg import eigen, product
+from ifsce.pipeline.mcla import mcla
 from ifsce.pipeline.members import Members
 from ifsce.pipeline.memberships import Memberships, fitted, unfitted
 from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.search import finest_level, search
 
 _BINS_PER_CLASS = 2
+# A descent follows the fits, so they may stop sooner than the paper's.
+_TOLERANCE = 3e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ def guided_memberships(
     """Fit k classes, or as many as the image has colours. Without k, choose one up to `max_k`."""
     if not histogram.counts.size:
         return GuidedMemberships(**vars(unfitted(fuzzifiers)), start=np.empty(0, np.uint8))
-    k = k or count_classes(histogram, graph, max_k or 1, spaces=spaces, binned=binned, seed=seed)
+    k = k or count_classes(histogram, graph, max_k or 1, spaces=spaces, seed=seed)
     k = min(k, len(histogram.counts))
     start = search(histogram, graph, k, spaces=spaces, binned=binned, seed=seed)
 
@@ -53,7 +55,7 @@ def guided_memberships(
     points = product(graph.points[:WEIGHT].T.astype(float), axes.T * np.sqrt(values))
     weights = graph.points[WEIGHT].astype(float)
     centers = group_means(points, weights, start.labels)[0]
-    fits = fitted(bins, *group_means(points, weights, bins), centers, fuzzifiers)
+    fits = fitted(bins, *group_means(points, weights, bins), centers, fuzzifiers, _TOLERANCE)
     return GuidedMemberships(**vars(fits), start=start.labels.astype(np.uint8))
 
 
@@ -67,19 +69,16 @@ def guided_ensemble(
     seed: int,
 ) -> Classes:
     """The members' consensus after a descent, unless the start has less energy."""
-    consensus = ensemble(histogram, memberships, members, seed=seed)
-    k = memberships.values.shape[1]
+    k, counts = memberships.values.shape[1], histogram.counts
     if k < 2:
-        return consensus
-    rivals = [memberships.start, consensus.labels - 1][: 1 + (len(consensus.pixels) == k)]
-    labels = finest_level(histogram, graph, k, binned=binned).best(np.array(rivals, np.int64), k).labels
-    _, mxb, mpbm = consensus.summary
-    return classes(histogram, labels, consensus.confidence.astype(float), mxb=mxb, mpbm=mpbm)
-
-
-def refined(graph: Graph, labels: Ints1) -> Ints1:
-    """Lower the energy of any labels of the units. Classes keep their numbers, and none comes or goes."""
-    if not labels.size:
-        return labels
-    present, compact = np.unique(labels, return_inverse=True)
-    return np.asarray(present[descend(graph, compact[None], len(present)).labels[0]])
+        return classes(
+            histogram, np.zeros(len(counts), np.int64), np.ones(len(counts)), mxb=np.inf, mpbm=np.inf
+        )
+    consensus = mcla(members.labels.astype(np.int64), counts.astype(float), k, seed=seed).labels
+    rivals = [memberships.start, consensus][: 1 + bool(np.bincount(consensus, minlength=k).all())]
+    best = finest_level(histogram, graph, k, binned=binned).best(np.array(rivals, np.int64), k)
+    confidence, bounds = doubt(graph, best.labels, best.metric, members.labels, k)
+    mxb, mpbm = memberships.validity.T
+    return classes(
+        histogram, best.labels, confidence, mxb=mxb.min(), mpbm=mpbm.max(), bounds=bounds * counts.sum()
+    )

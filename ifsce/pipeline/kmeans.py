@@ -29,10 +29,16 @@ def kmeans(points: Doubles2, weights: Doubles1, k: int, *, seed: int, restarts: 
 
 
 def kmeans_runs(
-    points: Doubles2, weights: Doubles1, k: int, *, seed: int, restarts: int
+    points: Doubles2,
+    weights: Doubles1,
+    k: int,
+    *,
+    seed: int,
+    restarts: int,
+    iterations: int = _MAX_ITERATIONS,
 ) -> tuple[Ints2, Doubles1]:
-    """The labels (restarts, n) and the inertia of every run."""
-    return _runs(np.ascontiguousarray(points.T), weights, _draws(seed, restarts, k))
+    """The labels (restarts, n) and the inertia of every run. The first iteration is k-means++ alone."""
+    return _runs(np.ascontiguousarray(points.T), weights, _draws(seed, restarts, k), iterations)
 
 
 def squared_distances(some: Doubles2, others: Doubles2) -> Doubles2:
@@ -126,7 +132,7 @@ def refill(labels: NDArray[Any], nearest: NDArray[Any], sizes: Out[Ints1]) -> No
 
 
 @kernel
-def _runs(axes: Doubles2, weights: Doubles1, draws: Doubles2) -> tuple[Ints2, Doubles1]:
+def _runs(axes: Doubles2, weights: Doubles1, draws: Doubles2, iterations: int) -> tuple[Ints2, Doubles1]:
     """`axes` is (d, n), so that loops over points vectorise. `draws` is (restarts, k), uniform in 0..1."""
     (d, n), (runs, k) = axes.shape, draws.shape
     partitions, inertias, sizes = np.empty((runs, n), np.int64), np.empty(runs), np.empty(k, np.int64)
@@ -136,7 +142,7 @@ def _runs(axes: Doubles2, weights: Doubles1, draws: Doubles2) -> tuple[Ints2, Do
         for point in range(n):
             nearest[point] = 1.0
         inertia = np.inf
-        for iteration in range(_MAX_ITERATIONS):
+        for iteration in range(iterations):
             for cluster in range(k):
                 if iteration == 0:
                     point = _drawn(weights, nearest, draws[run, cluster])
@@ -147,7 +153,7 @@ def _runs(axes: Doubles2, weights: Doubles1, draws: Doubles2) -> tuple[Ints2, Do
             before, inertia = inertia, 0.0
             for point in range(n):
                 inertia += weights[point] * nearest[point]
-            if inertia >= before:
+            if inertia >= before or iteration == iterations - 1:
                 break
             _average(axes, weights, labels, centers, masses)
         inertias[run] = inertia

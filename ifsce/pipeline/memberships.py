@@ -9,7 +9,7 @@ import numpy as np
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Singles2, Singles3, Unsigned, narrowed
 from ifsce.pipeline.auto_k import choose_k
 from ifsce.pipeline.color import in_space
-from ifsce.pipeline.fuzzy import interval_fcm
+from ifsce.pipeline.fuzzy import TOLERANCE, interval_fcm
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import kmeans
 from ifsce.pipeline.validity import validity
@@ -56,11 +56,16 @@ def memberships(
 
 
 def fitted(
-    bins: Ints1, points: Doubles2, weights: Doubles1, start: Doubles2, fuzzifiers: Sequence[float]
+    bins: Ints1,
+    points: Doubles2,
+    weights: Doubles1,
+    start: Doubles2,
+    fuzzifiers: Sequence[float],
+    tolerance: float = TOLERANCE,
 ) -> Memberships:
     """Fit every pair from the centres `start`. `bins` gives each unit's row of `points` and `weights`."""
     pairs = _pairs(fuzzifiers)
-    fits = interval_fcm(points, weights, start, pairs)
+    fits = interval_fcm(points, weights, start, pairs, tolerance)
     indices = np.stack(validity(points, weights, fits.centers, fits.memberships), axis=1)
     return Memberships(pairs, narrowed(bins, len(points)), fits.memberships, fits.centers, indices)
 

@@ -42,7 +42,7 @@ def order_free_histogram(picture: Picture, *, threshold: float | None) -> OrderF
     counts = totals[:, 3].copy()
     means = totals[:, :3] / totals[:, 3:]
     colors = means.astype(np.float32)
-    thresholds = np.array([threshold]) if threshold else THRESHOLDS
+    thresholds = np.array([threshold], float) if threshold else THRESHOLDS
     levels = _lead(np.ascontiguousarray(colors.T), np.argsort(-counts, kind="stable"), thresholds)
     return OrderFreeHistogram(
         index=index,
