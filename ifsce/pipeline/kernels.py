@@ -121,8 +121,9 @@ class _Notice(event.Listener):
 def _type(hint: Any) -> Any:
     if hint in (bool, int, float):
         return _numba.typeof(hint())
-    array, axes, *marks = get_args(hint)
-    (scalar,) = get_args(get_args(array)[1])
+    scalar, axes, *marks = get_args(hint)
+    while inner := get_args(scalar):  # how deep `NDArray` nests its scalar type depends on NumPy's version
+        scalar = inner[-1]
     return _numba.types.Array(_numba.from_dtype(scalar), axes, "C", readonly="out" not in marks)
 
 
