@@ -4,6 +4,7 @@ IFSCE_DATA=... python -m benchmarks.segment [--megapixels 24 240]
 """
 
 import argparse
+import io
 import os
 import time
 import tracemalloc
@@ -25,12 +26,17 @@ K = 4
 ROUNDS = 3
 
 
-def paper(image, k, **options):
-    return ifsce.segment(image, k, method="ifsce-paper", **options).labels
+def default(image, k, **options):
+    return ifsce.segment(image, k, **options).labels
+
+
+paper = partial(default, method="ifsce-paper")
 
 
 # Each entry's stride through the images: the slow peers see only some.
 ENTRIES = {
+    "ifsce": (default, 1),
+    "ifsce, automatic k": (lambda image, k: default(image, None), 1),
     "ifsce-paper": (paper, 1),
     "ifsce-paper, automatic k": (lambda image, k: paper(image, None), 1),
     "faiss Kmeans": (peers.faiss_kmeans, 1),
@@ -53,10 +59,10 @@ def compare(images):
         for _ in range(ROUNDS)
     ]
     best = {name: np.min([times[name] for times in rounds], axis=0) for name in ENTRIES}
-    print(f"{f'481x321, k={K}':28}{'images':>7}{'CPU ms':>9}{'x ifsce-paper':>15}")
+    print(f"{f'481x321, k={K}':28}{'images':>7}{'CPU ms':>9}{'x ifsce':>15}")
     for name, (_, stride) in ENTRIES.items():
-        ratio = best[name].sum() / best["ifsce-paper"][::stride].sum()
-        print(f"{name:28}{len(best[name]):7}{1000 * best[name].mean():9.2f}{ratio:15.1f}")
+        ratio = best[name].sum() / best["ifsce"][::stride].sum()
+        print(f"{name:28}{len(best[name]):7}{1000 * best[name].mean():9.2f}{ratio:15.2f}")
 
 
 def settling(images):
@@ -66,24 +72,32 @@ def settling(images):
         start = kmeans(colors, np.ones(len(colors)), K, seed=0, restarts=24).centers
         iterations.extend(interval_fcm(colors, counts, start, pairs).iterations)
     unsettled = np.mean(np.equal(iterations, MAX_ITERATIONS))
-    print(f"Fits take a median of {np.median(iterations):.0f} iterations; {unsettled:.1%} reach the limit.")
+    print(f"The paper's fits take a median of {np.median(iterations):.0f} iterations; {unsettled:.1%} reach the limit.")
 
 
 def scale(photograph, megapixels):
     rows = round((megapixels * 1e6 / 1.5) ** 0.5)
     enlarged = np.asarray(Image.fromarray(photograph).resize((rows * 3 // 2, rows)))
     noise = np.random.default_rng(0).integers(0, 256, enlarged.shape, np.uint8)
-    for name, image, threshold in ("photograph", enlarged, None), ("noise, threshold 16", noise, 16):
+    file = io.BytesIO()
+    Image.fromarray(enlarged).save(file, "JPEG", quality=90)
+    decoding = min(seconds(lambda *_: np.asarray(Image.open(file)), None) for _ in range(ROUNDS))
+    print(f"{f'{megapixels} MP, k={K}':40}{'CPU s':>7}{'x JPEG decoding':>17}{'bytes a pixel':>15}")
+    for name, run, image in (
+        ("ifsce, photograph", default, enlarged),
+        ("ifsce, noise", default, noise),
+        ("ifsce-paper, photograph", paper, enlarged),
+        ("ifsce-paper, noise, threshold 16", partial(paper, threshold=16), noise),
+    ):
         tracemalloc.start()
-        spent = seconds(partial(paper, threshold=threshold), image)
+        spent = seconds(run, image)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        pixels = image.size // 3
-        print(f"{megapixels:4} MP {name:20}{spent:7.2f} s{1e9 * spent / pixels:7.1f} ns", end="")
-        print(f"{peak / pixels:6.1f} bytes a pixel")
+        print(f"{name:40}{spent:7.2f}{spent / decoding:17.1f}{3 * peak / image.size:15.1f}")
 
 
 def main():
+    Image.MAX_IMAGE_PIXELS = None
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megapixels", type=int, nargs="*", default=[24])
     sizes = parser.parse_args().megapixels

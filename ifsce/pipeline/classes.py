@@ -51,7 +51,7 @@ def classes(
 
     `bounds` is (groups, 2), in pixels. By default they follow from the confidence, by `doubt_bounds`.
     """
-    numbers, colors, pixels = _ranked(*histogram.merged(groups))
+    numbers, colors, pixels = ranked(*histogram.merged(groups))
     if bounds is None:
         bounds = doubt_bounds(groups, histogram.counts, confidence, len(numbers))
     low, high = np.rint(bounds[numbers.argsort()[len(numbers) - len(pixels) :]]).astype(np.int64).T
@@ -81,12 +81,12 @@ def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> 
 
 def dark_to_light(histogram: Histogram, groups: Ints1) -> tuple[Unsigned, Bytes2, Ints1]:
     """Number the groups that have pixels by their luma: the `labels`, `colors` and `pixels` of `Classes`."""
-    numbers, colors, pixels = _ranked(*histogram.merged(groups))
+    numbers, colors, pixels = ranked(*histogram.merged(groups))
     return narrowed(numbers, len(pixels))[groups], colors, pixels
 
 
 @kernel
-def _ranked(means: Doubles2, masses: Doubles1) -> tuple[Ints1, Bytes2, Ints1]:
+def ranked(means: Doubles2, masses: Doubles1) -> tuple[Ints1, Bytes2, Ints1]:
     """Each group's number, or 0 if it is empty, then the rounded colours and the pixels in that order."""
     count, k = len(masses), 0
     lightness, numbers = np.zeros(count), np.zeros(count, np.int64)

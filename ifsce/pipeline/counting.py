@@ -1,17 +1,17 @@
 """The default's choice of k."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles2, Ints1, Singles2
+from ifsce.pipeline.energy import descend
 from ifsce.pipeline.graph import AREA, WEIGHT, Graph
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.order_free import OrderFreeHistogram
-from ifsce.pipeline.search import Level, Proposer
+from ifsce.pipeline.search import Level
 
-_STARTS = 9
+_STARTS = 8
 # A score is the spread of colour within the classes, plus these for each unit of roughness and each class.
 _ROUGHNESS, _PER_CLASS = 1.5, 0.28
 _INVISIBLE = 9.0
@@ -40,19 +40,16 @@ class Traits(NamedTuple):
     """That distance, over the mean of the two standard deviations along it."""
 
 
-def count_classes(
-    histogram: OrderFreeHistogram, graph: Graph, max_k: int, *, spaces: Sequence[str], seed: int
-) -> int:
+def count_classes(histogram: OrderFreeHistogram, graph: Graph, max_k: int, *, seed: int) -> int:
     """The k with the lowest score, or else a larger one whose classes are all clearly apart.
 
     A k is passed over if two of its classes look alike, or meet without an edge. A blank image has one class.
     """
     level = Level(graph, histogram.levels[-1].astype(np.int64))
-    proposer = Proposer(histogram, level, spaces, seed)
     spreads = [_spread(graph.points, np.zeros(len(level.of_unit), np.int64), 1)]
     scores, clear, edged = {1: spreads[0]}, 1, True
     for k in range(2, min(max_k, level.size) + 1):
-        found = proposer.descents(k, _STARTS, stiff=True)
+        found = descend(level.graph, level.starts(level.colors, k, _STARTS, seed), k, stiff=True)
         row = found.energy.argmin()
         of = traits(histogram, level, found.labels[row], k)
         spreads.append(_spread(graph.points, found.labels[row, level.of_unit], k))

@@ -21,6 +21,8 @@ from ifsce.pipeline.search import finest_level, search
 _BINS_PER_CLASS = 2
 # A descent follows the fits, so they may stop sooner than the paper's.
 _TOLERANCE = 3e-3
+# The fits are no more exact than these bits of a float32, and the others would not compress in the store.
+_LEADING_BITS = np.uint32(0xFFFF0000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +47,19 @@ def guided_memberships(
     """Fit k classes, or as many as the image has colours. Without k, choose one up to `max_k`."""
     if not histogram.counts.size:
         return GuidedMemberships(**vars(unfitted(fuzzifiers)), start=np.empty(0, np.uint8))
-    k = k or count_classes(histogram, graph, max_k or 1, spaces=spaces, seed=seed)
+    k = k or count_classes(histogram, graph, max_k or 1, seed=seed)
     k = min(k, len(histogram.counts))
     start = search(histogram, graph, k, spaces=spaces, binned=binned, seed=seed)
 
     level = histogram.bins(at_least=k if binned else _BINS_PER_CLASS * k).of_unit
-    bins = np.unique(level * k + start.labels, return_inverse=True)[1]
+    cells = level * k + start.labels
+    bins = (np.bincount(cells) > 0).cumsum()[cells] - 1
     values, axes = eigen(start.metric)
     points = product(graph.points[:WEIGHT].T.astype(float), axes.T * np.sqrt(values))
     weights = graph.points[WEIGHT].astype(float)
     centers = group_means(points, weights, start.labels)[0]
     fits = fitted(bins, *group_means(points, weights, bins), centers, fuzzifiers, _TOLERANCE)
+    fits.values.view(np.uint32)[...] &= _LEADING_BITS
     return GuidedMemberships(**vars(fits), start=start.labels.astype(np.uint8))
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ifsce.pipeline.arrays import Bytes1, Ints1, Out, Shorts1
 from ifsce.pipeline.jnd import color_at
@@ -54,18 +55,49 @@ def _spaced(value: Any) -> Any:
     return value & 1 | (value & 2) << 2 | (value & 4) << 4
 
 
+@helper
+def _coordinates(rgb: Bytes1, pixel: int) -> tuple[Any, Any, Any]:
+    """4 x Y, then Co and Cg from the lattice's corner."""
+    r, g, b = color_at(rgb, pixel)
+    return (
+        np.uint16(r + 2 * g + b),
+        np.uint16(r - b + 2 * _GREY) >> 1,
+        np.uint16(2 * g - r - b + 4 * _GREY) >> 2,
+    )
+
+
+@helper
+def _tally(index: Shorts1, counts: NDArray[Any]) -> None:
+    """Neighbours mostly share a value. Four distant pixels at a time do not wait for each other's counts."""
+    quarter = len(index) // 4
+    for pixel in range(quarter):
+        for part in range(4):
+            counts[index[np.uint64(pixel + part * quarter)]] += 1
+    for pixel in range(4 * quarter, len(index)):
+        counts[index[pixel]] += 1
+
+
 @kernel
 def _encode(rgb: Bytes1, index: Out[Shorts1], fine: Out[Shorts1]) -> int:
     """Multiply `index` by each pixel's cell, and write the rest of its code to `fine`."""
     squares = 0
+    # Only loops as short as these does the compiler keep to 16 bits, which is the faster way.
     for pixel in range(len(index)):
         r, g, b = color_at(rgb, pixel)
         squares += np.int32(r * r + g * g + b * b) * index[pixel]
-        total = np.uint16(r + 2 * g + b)
-        orange, green = np.uint16(r - b + 2 * _GREY) >> 1, np.uint16(2 * g - r - b + 4 * _GREY) >> 2
+    for pixel in range(len(index)):
+        total, orange, green = _coordinates(rgb, pixel)
         cell = ((total >> 5) * _CHROMAS + (orange >> 3) - _FIRST_CHROMA) * _CHROMAS + (green >> 3)
         index[pixel] *= np.uint16(cell + 1 - _FIRST_CHROMA)
-        fine[pixel] = _spaced(total >> 2) << 4 | _spaced(orange) << 3 | _spaced(green) << 2 | total & 3
+    for pixel in range(len(index)):
+        fine[pixel] = _coordinates(rgb, pixel)[2]
+    for pixel in range(len(index)):
+        fine[pixel] = fine[pixel] << 3 | _coordinates(rgb, pixel)[1] & 7
+    for pixel in range(len(index)):
+        fine[pixel] = fine[pixel] << 5 | _coordinates(rgb, pixel)[0] & 31
+    for pixel in range(len(index)):
+        bits = fine[pixel]
+        fine[pixel] = _spaced(bits >> 2) << 4 | _spaced(bits >> 5) << 3 | _spaced(bits >> 8) << 2 | bits & 3
     return squares
 
 
@@ -77,8 +109,7 @@ def _count(index: Out[Shorts1], fine: Shorts1, cells: Ints1, cell_codes: Ints1) 
     pixels, and half in equal shares.
     """
     pixels, occupied = np.zeros(1 + _CELLS, np.int32), 0
-    for pixel in range(len(index)):
-        pixels[index[pixel]] += 1
+    _tally(index, pixels)
     for cell in range(1, 1 + _CELLS):
         occupied += pixels[cell] > 0
     kept, parts = len(index) - pixels[0], 1
@@ -98,7 +129,7 @@ def _count(index: Out[Shorts1], fine: Shorts1, cells: Ints1, cell_codes: Ints1) 
     counts = np.zeros(parts, np.int64)
     for pixel in range(len(index)):
         index[pixel] = firsts[index[pixel]] + (fine[pixel] >> shifts[index[pixel]])
-        counts[index[pixel]] += 1
+    _tally(index, counts)
     return codes[1:parts], counts[1:]
 
 

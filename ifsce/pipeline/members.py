@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifsce.pipeline.arrays import Bytes2, Doubles2
-from ifsce.pipeline.classes import dark_to_light
+from ifsce.pipeline.classes import ranked
 from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kmeans import kmeans
+from ifsce.pipeline.kmeans import group_means, kmeans_runs
 from ifsce.pipeline.memberships import Memberships
 from ifsce.pipeline.nystrom import Nystrom
 from ifsce.pipeline.spectral import embed
@@ -26,10 +26,12 @@ class Members:
 def members(histogram: Histogram, memberships: Memberships, nystrom: Nystrom, *, seed: int) -> Members:
     """Cluster each spectral embedding by k-means. As in the paper, the bins go without their counts."""
     _, k, bins = memberships.values.shape
-    labels = np.ones((len(nystrom.pairs), len(memberships.bins)), np.uint8)
-    weights = np.ones(bins)
+    labels, weights = np.ones((len(nystrom.pairs), bins), np.uint8), np.ones(bins)
     if k > 1:
+        colors, counts = histogram.merged(memberships.bins)
         for row in range(len(labels)):
-            clusters = kmeans(embed(*nystrom.of(row), weights, k), weights, k, seed=seed, restarts=_RESTARTS)
-            labels[row] = dark_to_light(histogram, clusters.labels[memberships.bins])[0]
-    return Members(nystrom.pairs, labels)
+            points = embed(*nystrom.of(row), weights, k)
+            runs, inertias = kmeans_runs(points, weights, k, seed=seed, restarts=_RESTARTS)
+            clusters = runs[inertias.argmin()]
+            labels[row] = ranked(*group_means(colors, counts, clusters))[0][clusters]
+    return Members(nystrom.pairs, labels.take(memberships.bins, axis=1))

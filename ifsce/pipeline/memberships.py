@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -64,7 +65,7 @@ def fitted(
     tolerance: float = TOLERANCE,
 ) -> Memberships:
     """Fit every pair from the centres `start`. `bins` gives each unit's row of `points` and `weights`."""
-    pairs = _pairs(fuzzifiers)
+    pairs = _pairs(*fuzzifiers)
     fits = interval_fcm(points, weights, start, pairs, tolerance)
     indices = np.stack(validity(points, weights, fits.centers, fits.memberships), axis=1)
     return Memberships(pairs, narrowed(bins, len(points)), fits.memberships, fits.centers, indices)
@@ -72,10 +73,13 @@ def fitted(
 
 def unfitted(fuzzifiers: Sequence[float]) -> Memberships:
     """The record of an image with no pixels kept."""
-    pairs = _pairs(fuzzifiers)
+    pairs = _pairs(*fuzzifiers)
     values, centers = np.empty((len(pairs), 0, 0), np.float32), np.empty((len(pairs), 0, 3), np.float32)
     return Memberships(pairs, np.empty(0, np.uint8), values, centers, np.full(pairs.shape, np.inf))
 
 
-def _pairs(fuzzifiers: Sequence[float]) -> Doubles2:
-    return np.array(list(combinations(fuzzifiers, 2)))
+@lru_cache(maxsize=8)
+def _pairs(*fuzzifiers: float) -> Doubles2:
+    pairs = np.array(list(combinations(fuzzifiers, 2)))
+    pairs.flags.writeable = False
+    return pairs

@@ -1,5 +1,6 @@
 """Segment one image in memory."""
 
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -31,9 +32,20 @@ def segment(
 
     Raises UsageError for a bad setting, and ImageError for an array that cannot be used.
     """
-    settings = Settings.of(options if k is None else {"k": k, **options})
+    settings = _settings(options if k is None else {"k": k, **options})
     shared = Palette.decode(Path(palette).read_bytes(), str(palette)).checked(settings) if palette else None
     return apply(method_for(settings, shared), image, mask)
+
+
+def _settings(options: dict[str, Any]) -> Settings:
+    """Checking takes a few percent of a small image's time, so it is done once for plain values."""
+    plain = "config" not in options and all(type(value) in (int, float, str) for value in options.values())
+    return _checked(**options) if plain else Settings.of(options)
+
+
+@lru_cache(maxsize=32, typed=True)
+def _checked(**options: Any) -> Settings:
+    return Settings.of(options)
 
 
 def apply(method: Method, image: ArrayLike, mask: ArrayLike | None = None) -> Result:
