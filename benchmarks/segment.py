@@ -72,7 +72,9 @@ def settling(images):
         start = kmeans(colors, np.ones(len(colors)), K, seed=0, restarts=24).centers
         iterations.extend(interval_fcm(colors, counts, start, pairs).iterations)
     unsettled = np.mean(np.equal(iterations, MAX_ITERATIONS))
-    print(f"The paper's fits take a median of {np.median(iterations):.0f} iterations; {unsettled:.1%} reach the limit.")
+    print(
+        f"ifsce-paper: a median of {np.median(iterations):.0f} iterations; {unsettled:.1%} reach the limit."
+    )
 
 
 def scale(photograph, megapixels):

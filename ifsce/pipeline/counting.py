@@ -23,6 +23,8 @@ _LEAST_STEP = 0.25
 _CLEAR, _BEYOND_DOUBT = 3.85, 7.0
 # A thin class may be the blur between two others. The more coherent an image, the sooner one counts as thin.
 _THIN = 0.6
+# An image that is more coherent shows something, however fine its texture, and not just noise.
+_PICTURED = 0.15
 # The search ends after two classes in a row that take less than this off the spread.
 _USEFUL = 0.12
 
@@ -43,7 +45,7 @@ class Traits(NamedTuple):
 def count_classes(histogram: OrderFreeHistogram, graph: Graph, max_k: int, *, seed: int) -> int:
     """The k with the lowest score, or else a larger one whose classes are all clearly apart.
 
-    A k is passed over if two of its classes look alike, or meet without an edge. A blank image has one class.
+    A k is passed over if two of its classes look alike, or meet without an edge. Noise alone is one class.
     """
     level = Level(graph, histogram.levels[-1].astype(np.int64))
     spreads = [_spread(graph.points, np.zeros(len(level.of_unit), np.int64), 1)]
@@ -62,6 +64,8 @@ def count_classes(histogram: OrderFreeHistogram, graph: Graph, max_k: int, *, se
                 clear = k
         if k > 2 and max(spreads[-3] - spreads[-2], spreads[-2] - spreads[-1]) < _USEFUL:
             break
+    if len(scores) > 1 and graph.coherence > _PICTURED:
+        del scores[1]
     return max(min(scores, key=scores.__getitem__), clear)
 
 

@@ -58,6 +58,10 @@ def test_noise_and_uneven_light_make_no_classes(level, noise, slope):
     assert segment(grey.clip(0, 255).astype(np.uint8)).k == 1
 
 
+def test_a_busy_photograph_is_not_taken_for_noise():
+    assert segment(np.tile(astronaut()[::8, ::8], (4, 4, 1))).k > 1
+
+
 def test_a_shadow_across_two_hues_does_not_become_the_class():
     truth = np.indices((120, 160))[0] // 60
     image = np.array([[200, 170, 150], [155, 195, 160]])[truth] * np.linspace(0.35, 1.2, 160)[:, None]
