@@ -106,7 +106,9 @@ class Background:
         return next(line for line in self.output.splitlines() if words in line)
 
     def child(self, module):
-        (found,) = [child for child in self.process.children() if f"ifsce.flows.{module}" in child.cmdline()]
+        (found,) = [
+            child for child in self.process.children() if f"ifsce.flows.recording.{module}" in child.cmdline()
+        ]
         return found
 
     def stop(self, signal):

@@ -1,7 +1,10 @@
 import os
+import re
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 
 def test_the_wheel_holds_the_whole_package_and_runs_outside_the_checkout(pytestconfig, tmp_path, photos, out):
@@ -22,3 +25,14 @@ def test_the_wheel_holds_the_whole_package_and_runs_outside_the_checkout(pytestc
     program = [sys.executable, "-c", script, photos / "000.png", out]
     done = subprocess.run(program, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.stdout == f"{tmp_path}/site/ifsce/__init__.py 1\n", done.stderr
+
+
+def test_every_library_that_the_source_imports_is_a_dependency():
+    root = Path(__file__).parents[1]
+    source = "\n".join(path.read_text("utf-8") for path in root.glob("ifsce/**/*.py"))
+    imported = {a or b for a, b in re.findall(r"^ *(?:import (\w+)|from (\w+)\S* import )", source, re.M)}
+    needs = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {word for need in needs for word in re.findall(r"[a-z]+", need)}
+    homes = packages_distributions()
+    for module in imported - {"ifsce", *sys.stdlib_module_names}:
+        assert declared & {name.lower() for name in homes[module]}, module

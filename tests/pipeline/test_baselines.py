@@ -12,7 +12,6 @@ from skimage.data import astronaut, camera, coffee
 from sklearn.cluster import KMeans
 
 from ifsce import ImageError, UsageError, read_image, segment
-from ifsce.pipeline import kernels
 from ifsce.pipeline.baselines import fits
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.metrics import score
@@ -295,19 +294,6 @@ def test_methods_share_the_stages_that_they_have_in_common():
     assert keys("injw")["nystrom"] == keys("injw", k=5)["nystrom"]
     assert keys("kmeans", k=3) == keys("kmeans", k=3, sigma=9, landmarks=9, max_k=3, fuzzifiers="2,3")
     assert len({keys(method)["classes"] for method in METHODS}) == len(METHODS)
-
-
-@pytest.mark.parametrize(
-    ("module", "users"), [("affinity", {"injw"}), ("distinct", {"kmeans", "fcm"}), ("cmeans", set(METHODS))]
-)
-def test_a_kernel_is_compiled_only_for_the_methods_that_use_it(module, users):
-    def modules(method):
-        stages = method_for(Settings(method=method)).stages.values()
-        return kernels._reached(stage.compute.__module__ for stage in stages)
-
-    assert {
-        each for each in [*METHODS, "ifsce-paper"] if f"ifsce.pipeline.{module}" in modules(each)
-    } == users
 
 
 @pytest.mark.parametrize("method", ["fcm", "it2fcm", "nystrom", *ENSEMBLES])

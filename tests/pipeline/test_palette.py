@@ -42,7 +42,7 @@ def test_any_editor_s_file_is_the_same_palette(file):
     [
         (TEXT.encode("cp1252"), "save it again as UTF-8"),
         (b"", "line 1, column 1"),
-        (b"[" * 100_000, "recursion"),
+        (b"[" * 900_000, "nest too deeply"),
         (TEXT.replace("4.0", "4.0,"), "a comma too many"),
         (TEXT.replace('"color"', '"colour"'), "class 1 has the key 'colour'"),
         (TEXT.replace('"spreads"', '"name"'), "gives 'name' twice"),

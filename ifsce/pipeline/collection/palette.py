@@ -107,7 +107,9 @@ class Palette(NamedTuple):
                 f"it is not valid JSON at line {error.lineno}, column {error.colno}; "
                 "look there for a curly quote, a comment, or a comma too many or too few"
             )
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            fault = "its brackets nest too deeply"
+        except ValueError as error:
             fault = str(error)
         raise UsageError(f"{where} cannot be used as a palette: {fault}.")
 
