@@ -5,6 +5,7 @@ import sys
 import tomllib
 import zipfile
 from importlib.metadata import packages_distributions
+from pathlib import Path
 
 
 def test_the_wheel_holds_the_whole_package_and_runs_outside_the_checkout(pytestconfig, tmp_path, photos, out):
