@@ -1,6 +1,6 @@
 """The energy by which the default judges a partition of colours, and the descent that lowers it.
 
-    energy = log det(W + ridge) / 3 + the mean over classes of (price x roughness + fee / sqrt(weight))
+    energy = log det(W + ridge) / 3 + coherence x mean over classes of (price x roughness + fee / weight^0.5)
 
 W is the scatter of colour within the classes. Its determinant lets each image set its own metric, in which a
 direction that classes are shaded along counts for little. Roughness is border / sqrt(area), which is least
@@ -35,12 +35,10 @@ class Descents(NamedTuple):
 
     labels: Ints2
     energy: Doubles1
-    color: Doubles1
-    """The energy's first term."""
     roughness: Doubles1
     """The sum over classes."""
     metric: Doubles3
-    """(starts, 3, 3): the gradient of the first term by W, and so the cost of a colour's offset."""
+    """(starts, 3, 3): the gradient of the energy by W, and so the cost of a colour's offset."""
 
 
 def descend(graph: Graph, starts: Ints2, k: int, *, stiff: bool = False) -> Descents:
@@ -141,10 +139,10 @@ def _descend(
     price: float,
     fee: float,
     ridge: float,
-) -> tuple[Doubles1, Doubles1, Doubles1, Doubles3]:
+) -> tuple[Doubles1, Doubles1, Doubles3]:
     """A sweep prices every move at once, then makes those that still gain when their turn comes."""
     (runs, n), f = starts.shape, np.float32
-    energy, color, roughness, metrics = np.zeros(runs), np.empty(runs), np.zeros(runs), np.empty((runs, 3, 3))
+    energy, roughness, metrics = np.empty(runs), np.zeros(runs), np.empty((runs, 3, 3))
     least, best, within = np.empty(n, np.float32), np.empty(n, np.int32), np.empty((3, 3))
     rates, join, leave = (f(price), f(fee)), f(1), f(-1)
     for run in range(runs):
@@ -154,7 +152,7 @@ def _descend(
             _add(points, edges, point, np.uint64(labels[point]), join, sums, shared)
         moved = True
         for sweep in range(_SWEEPS + 1):
-            color[run] = _color_term(scatter, sums, within, metric, ridge)
+            energy[run] = _color_term(scatter, sums, within, metric, ridge)
             if not moved or sweep == _SWEEPS:
                 break
             xx, yy, zz = f(metric[0, 0]), f(metric[1, 1]), f(metric[2, 2])
@@ -181,8 +179,7 @@ def _descend(
                         _add(points, edges, point, old, leave, sums, shared)
                         _add(points, edges, point, new, join, sums, shared)
                         labels[point], moved = new, True
-        energy[run] = color[run]
         for group in range(k):
             energy[run] += _summary(sums, group, rates)[6]
             roughness[run] += sums[group, _BORDER] / np.sqrt(sums[group, AREA] + _SPECK)
-    return energy, color, roughness, metrics
+    return energy, roughness, metrics

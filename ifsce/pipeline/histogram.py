@@ -81,12 +81,19 @@ class Histogram:
         return group_means(self.colors.astype(float), self.counts.astype(float), groups.astype(np.int64))
 
 
+def mark_kept(picture: Picture, index: Shorts1) -> None:
+    """Write 1 for each pixel that is kept, and 0 for the others."""
+    # NumPy takes ten times as long to copy a broadcast value as to fill with it.
+    keep = picture.keep
+    index.reshape(keep.shape)[:] = keep if any(keep.strides) else int(keep.flat[0])
+
+
 def histogram(picture: Picture, *, threshold: float) -> Histogram:
     """Bin the kept pixels. `threshold` is a squared RGB distance, doubled while it gives over MAX_UNITS."""
     rgb, shape = picture.rgb.reshape(-1), picture.keep.shape
     index = np.empty(picture.keep.size, np.uint16)
     while True:
-        index.reshape(shape)[:] = picture.keep
+        mark_kept(picture, index)
         squares = _band(rgb, index)
         origins, farthest = scan(rgb, math.ceil(threshold), _BANDS, MAX_UNITS, index)
         if farthest >= 0:

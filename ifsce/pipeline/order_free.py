@@ -6,7 +6,7 @@ import numpy as np
 
 from ifsce.pipeline.arrays import Bytes1, Doubles1, Ints1, Out, Shorts1, Shorts2, Singles2
 from ifsce.pipeline.contacts import contacts
-from ifsce.pipeline.histogram import Histogram, unit_totals
+from ifsce.pipeline.histogram import Histogram, mark_kept, unit_totals
 from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.lattice import boxes
 from ifsce.pipeline.picture import Picture
@@ -35,7 +35,7 @@ class OrderFreeHistogram(Histogram):
 def order_free_histogram(picture: Picture, *, threshold: float | None) -> OrderFreeHistogram:
     """Cut the kept colours into at most UNITS units, and bin those at `threshold` or else at THRESHOLDS."""
     rgb, parts = picture.rgb.reshape(-1), np.empty(picture.keep.size, np.uint16)
-    parts.reshape(picture.keep.shape)[:] = picture.keep
+    mark_kept(picture, parts)
     unit_of, halvings, squares = boxes(rgb, parts, UNITS)
     index = _translate(parts, unit_of).reshape(picture.keep.shape)
     totals = unit_totals(rgb, parts, int(unit_of[-1]))[1:]

@@ -26,8 +26,6 @@ class Partition(NamedTuple):
 
     labels: Ints1
     energy: float
-    color: float
-    roughness: float
     metric: Doubles2
 
 
@@ -55,7 +53,7 @@ class Level:
         on_bins[:, self.of_unit] = starts
         found = descend(self.graph, on_bins, k)
         row = found.energy.argmin()
-        return Partition(found.labels[row, self.of_unit], *(field[row] for field in found[1:]))
+        return Partition(found.labels[row, self.of_unit], found.energy[row], found.metric[row])
 
 
 def finest_level(histogram: OrderFreeHistogram, graph: Graph, k: int, *, binned: bool) -> Level:
