@@ -29,7 +29,7 @@ from ifsce.flows.sweep import sweep
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.flows.workers.remote import LIBRARIES
 from ifsce.pipeline import metrics
-from ifsce.pipeline.collection.census import SAMPLE, Census
+from ifsce.pipeline.collection.census import SAMPLE, Census, space_of
 from ifsce.pipeline.collection.fit import fit, palette_of
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.kernels import ensure_compiled
@@ -158,9 +158,7 @@ class Driver:
         if not census.images:
             return None
         self.progress.say(f"Fitting classes to {census.images:,} of {len(self._items):,} images.")
-        found = fit(
-            census, k=settings.k, max_k=settings.max_k, space=settings.space or "lab", seed=settings.seed
-        )
+        found = fit(census, k=settings.k, max_k=settings.max_k, space=space_of(settings), seed=settings.seed)
         return palette_of(found, settings.bit_depth, fit_settings(self.settings))
 
     def _common_depth(self, items: list[Item]) -> int | None:

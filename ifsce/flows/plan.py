@@ -11,7 +11,7 @@ from ifsce.storage.store import Store
 T = TypeVar("T")
 
 # A batch's pixel maps stay in memory until its commit, so its pixels bound a worker's memory.
-BATCH_PIXELS = 32_000_000
+BATCH_PIXELS = 16_000_000
 # A commit costs about the same for one image as for many. So work is spread over more workers only while each
 # batch keeps this share of a full one.
 _SMALLEST_SHARE = 1 / 3

@@ -6,6 +6,7 @@ import numpy as np
 
 from ifsce.pipeline.arrays import Doubles2, Ints1, Out, Shorts1, Singles1, Singles2
 from ifsce.pipeline.color import in_space
+from ifsce.pipeline.contacts import contacts
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.order_free import OrderFreeHistogram
 
@@ -37,7 +38,7 @@ def graph(histogram: OrderFreeHistogram, *, space: str) -> Graph:
     """A point for each unit, whose weight is a power of its pixels."""
     colors = in_space(histogram.colors.astype(float), space) * SCALES[space]
     points, scatter = _points(colors, histogram.counts, _POWER)
-    edges, coherence = _edges(points, histogram.contacts)
+    edges, coherence = _edges(points, contacts(histogram.index, len(colors), int(histogram.counts.sum())))
     return Graph(points, edges, scatter, coherence)
 
 
@@ -69,18 +70,18 @@ def _add_rows(edges: Singles2, degrees: Singles1) -> None:
 
 
 @kernel
-def _edges(points: Out[Singles2], contacts: Shorts1) -> tuple[Singles2, float]:
+def _edges(points: Out[Singles2], touches: Shorts1) -> tuple[Singles2, float]:
     """The edges and the coherence. The degrees are written to `points`."""
     n, pairs = points.shape[1], 0
-    for place in range(len(contacts)):
-        pairs += contacts[place]
+    for place in range(len(touches)):
+        pairs += touches[place]
     edges, steps, share = (
         np.empty((n, n), np.float32),
         np.zeros(n, np.float32),
         np.float32(0.5 / max(pairs, 1)),
     )
     for unit in range(n):
-        row = contacts[unit * (unit - 1) // 2 :]
+        row = touches[unit * (unit - 1) // 2 :]
         x, y, z = points[0, unit], points[1, unit], points[2, unit]
         for other in range(unit):
             dx, dy, dz = points[0, other] - x, points[1, other] - y, points[2, other] - z

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifsce.pipeline.arrays import Bytes1, Doubles1, Ints1, Out, Shorts1, Shorts2, Singles2
-from ifsce.pipeline.contacts import contacts
 from ifsce.pipeline.histogram import Histogram, mark_kept, unit_totals
 from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.lattice import boxes
@@ -22,8 +21,6 @@ _ENOUGH_BINS = 40
 class OrderFreeHistogram(Histogram):
     """Units are boxes of colour, and each level bins them at one threshold."""
 
-    contacts: Shorts1
-    """(units x (units - 1) / 2 + 1,): how often they lie near each other, as `contacts` counts it."""
     halvings: Shorts1
     """(units,): the number of the halving that parted each from the one before it, or 0 for the first."""
 
@@ -51,7 +48,6 @@ def order_free_histogram(picture: Picture, *, threshold: float | None) -> OrderF
         levels=levels,
         thresholds=thresholds[: len(levels)].copy(),
         scatter=np.array([max(squares - (means * totals[:, :3]).sum(), 0.0)]),
-        contacts=contacts(index, len(counts), int(counts.sum())),
         halvings=halvings,
     )
 

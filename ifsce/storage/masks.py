@@ -46,7 +46,7 @@ def encode_mask(labels: "NDArray[Any]", colors: "NDArray[Any]") -> bytes:
     chunks = [(b"IHDR", struct.pack(">IIBB3x", width, height, bits, 3 if is_indexed else 0))]
     if is_indexed:
         chunks.append((b"PLTE", bytes(3) + colors.astype("u1").tobytes()))
-        if not labels.all():
+        if labels.min() == 0:
             chunks.append((b"tRNS", bytes(1)))
     chunks.append((b"IDAT", bytes(deflate_encode(_rows(labels, bits).tobytes(), level=1))))
     head = _SIGNATURE + b"".join(_chunk(*chunk) for chunk in chunks)

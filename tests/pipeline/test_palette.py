@@ -84,7 +84,7 @@ def fitted(images, k, space="lab"):
     census = Census()
     for number, image in enumerate(images):
         census.count(histogram := segment(image, 1).histogram)
-        census.sample(str(number), histogram, k)
+        census.sample(str(number), histogram, k, space)
     return palette_of(fit(census, k=k, max_k=8, space=space, seed=0), None, ())
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ifsce.flows.jobs.checkpoints import Lineage
 from ifsce.flows.jobs.visit import Visit
-from ifsce.pipeline.collection.census import Census
+from ifsce.pipeline.collection.census import Census, space_of
 from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.stages import records_after
 from ifsce.storage.catalog import Item
@@ -29,7 +29,7 @@ class Counting:
                 histogram, k = each.answer
                 census.count(histogram)
                 if each.item.id in self.specimens:
-                    census.sample(each.item.id, histogram, k)
+                    census.sample(each.item.id, histogram, k, space_of(self.visit.settings))
         return Counted(census, len(visited), sum(bool(each.computed) for each in visited))
 
     def _histogram(self, item: Item, lineage: Lineage) -> tuple[OrderFreeHistogram, int]:

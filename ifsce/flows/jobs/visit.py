@@ -40,7 +40,7 @@ class Visit:
     committed: Batches
     items: list[Item]
 
-    @property
+    @cached_property
     def method(self) -> Method:
         return method_for(self.settings, self.palette)
 

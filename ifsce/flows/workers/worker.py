@@ -14,8 +14,7 @@ async def _work(lifeline: Lifeline) -> None:
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # the driver reports what goes wrong
     dask.config.set({"distributed.worker.profile.enabled": False})
-    for module in ("ifsce.flows.jobs.batch", "ifsce.storage.groups"):
-        import_module(module)
+    import_module("ifsce.flows.jobs.batch")
     gc.freeze()
     # Batches are sized to fit, and no result stays here. So Dask's memory limit could only pause us for ever.
     worker = await Worker(

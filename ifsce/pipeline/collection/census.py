@@ -7,8 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2
+from ifsce.pipeline.graph import Graph, graph
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.order_free import OrderFreeHistogram
+from ifsce.settings import Settings
 
 SAMPLE = 256
 """The most images from which the fit learns how classes move."""
@@ -18,9 +20,14 @@ _SIDE = 256 // _STEP
 _WHOLE = 2**24  # each image adds this much, whatever its size; whole numbers add up exactly
 
 
+def space_of(settings: Settings) -> str:
+    return settings.space or "lab"
+
+
 class Specimen(NamedTuple):
     histogram: OrderFreeHistogram
     """Without its map of pixels."""
+    graph: Graph
     k: int
     """The number of classes that it has by itself."""
 
@@ -39,9 +46,11 @@ class Census:
                 self.cells[cell] += share
             self.images += 1
 
-    def sample(self, image: str, histogram: OrderFreeHistogram, k: int) -> None:
+    def sample(self, image: str, histogram: OrderFreeHistogram, k: int, space: str) -> None:
         if histogram.counts.size:
-            self.specimens[image] = Specimen(replace(histogram, index=np.zeros((0, 0), np.uint8)), k)
+            self.specimens[image] = Specimen(
+                replace(histogram, index=np.zeros((0, 0), np.uint8)), graph(histogram, space=space), k
+            )
 
     def __iadd__(self, other: Self) -> Self:
         self.cells.update(other.cells)

@@ -55,7 +55,7 @@ def fit(census: Census, *, k: int | None, max_k: int, space: str, seed: int) -> 
         found = _best(whole, images, min(k, most), space, seed)
         if 1 < k < most and histograms:
             finer = _best(whole, images, k + 1, space, seed)
-            if model := joined(finer.model, found.model, histograms[:_TRIAL_IMAGES]):
+            if model := joined(finer.model, found.model, specimens[:_TRIAL_IMAGES]):
                 found = finer._replace(model=model)
     else:
         found = _fewest(whole, images, [each.k for each in specimens] or [1], min(max_k, most), space, seed)

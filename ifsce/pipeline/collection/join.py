@@ -6,18 +6,17 @@ from itertools import combinations
 import numpy as np
 
 from ifsce.pipeline.collection.adapt import adapt, weighted
+from ifsce.pipeline.collection.census import Specimen
 from ifsce.pipeline.collection.model import Model
 from ifsce.pipeline.collection.polish import distances
 from ifsce.pipeline.energy import descend
-from ifsce.pipeline.graph import graph
-from ifsce.pipeline.order_free import OrderFreeHistogram
 
 # Shape only settles what colour leaves open. Alone, it would join plants to the soil that they lie on.
 _TIE = 1.25  # times the distance of the closest pair
 _SMOOTHER = 0.85  # of the plain model's roughness
 
 
-def joined(finer: Model, plain: Model, histograms: Sequence[OrderFreeHistogram]) -> Model | None:
+def joined(finer: Model, plain: Model, specimens: Sequence[Specimen]) -> Model | None:
     """`finer`, which has one class more than `plain`, with two joined; or None if `plain` is as good."""
     gaps, numbers = distances(np.array(finer.centers), np.array(finer.centers)), np.arange(finer.k)
     pairs = list(combinations(range(finer.k), 2))
@@ -27,14 +26,14 @@ def joined(finer: Model, plain: Model, histograms: Sequence[OrderFreeHistogram])
         for i, j in pairs
         if gaps[i, j] <= _TIE * closest
     ]
-    roughness, best = min((_roughness(model, histograms), model) for model in rivals)
-    return best if roughness < _SMOOTHER * _roughness(plain, histograms) else None
+    roughness, best = min((_roughness(model, specimens), model) for model in rivals)
+    return best if roughness < _SMOOTHER * _roughness(plain, specimens) else None
 
 
-def _roughness(model: Model, histograms: Sequence[OrderFreeHistogram]) -> float:
+def _roughness(model: Model, specimens: Sequence[Specimen]) -> float:
     total = 0.0
-    for histogram in histograms:
+    for histogram, graph, _ in specimens:
         labels = np.take(model.classes, adapt(*weighted(histogram, model.space), model).labels)
         present, compact = np.unique(labels, return_inverse=True)
-        total += descend(graph(histogram, space=model.space), compact[None], len(present)).roughness[0]
+        total += descend(graph, compact[None], len(present)).roughness[0]
     return total

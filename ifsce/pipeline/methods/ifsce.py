@@ -12,7 +12,7 @@ from ifsce.settings import Settings
 def histogram_stage(settings: Settings) -> Stage:
     """The order-free histogram. It serves every k, space and seed."""
     options = {"threshold": settings.threshold}
-    return Stage("histogram", order_free_histogram, (picture_stage(settings),), options, version=2)
+    return Stage("histogram", order_free_histogram, (picture_stage(settings),), options)
 
 
 def declare(settings: Settings) -> Method:
