@@ -6,13 +6,33 @@ IFSCE_DATA=... python -m benchmarks.scale [--images 100000] [--method ifsce]
 import argparse
 import json
 import os
+import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import images
-from benchmarks.processes import IFSCE, cost
+from benchmarks.processes import cost
 
 PHOTOGRAPHS = 4000
+# A run that prints the driver's CPU time in each step, its embedded scheduler included.
+RUN = """
+import json, sys, time
+from ifsce.flows.driver import Driver
+from ifsce.settings import RunSettings
+
+spent = {}
+
+def clocked(step):
+    def timed():
+        start = time.process_time()
+        step()
+        spent[step.__name__] = round(time.process_time() - start, 2)
+    return timed
+
+photos, out, method, workers = sys.argv[1:]
+Driver([photos], out, RunSettings(k=4, method=method, workers=workers, quiet=True)).execute(clocked)
+print(json.dumps(spent))
+"""
 
 
 def main():
@@ -23,26 +43,13 @@ def main():
     many, fewer = options.images, options.images // 10
 
     def run(name, size, count, workers, out):
-        photos, out = images.folder(size, count), Path(scratch) / out
+        photos = images.folder(size, count)
         os.sync()
-        spent = cost(
-            *IFSCE,
-            "run",
-            photos,
-            "--out",
-            out,
-            "-k",
-            4,
-            "--quiet",
-            "--workers",
-            workers,
-            "--method",
-            options.method,
-        )
-        steps = json.loads((out / "run.json").read_text())["timings"]
+        spent = cost(sys.executable, "-c", RUN, photos, Path(scratch) / out, options.method, workers)
         print(
             f"{f'{count:,} {size}, {name}':34}{spent.seconds:7.1f} s; driver {spent.own_cpu:.1f} CPU s and "
-            f"{spent.own_megabytes:.0f} MB; workers {spent.cpu - spent.own_cpu:.1f} CPU s\n  {steps}",
+            f"{spent.own_megabytes:.0f} MB; workers {spent.cpu - spent.own_cpu:.1f} CPU s\n  {spent.output}",
+            end="",
             flush=True,
         )
         return spent
@@ -51,15 +58,17 @@ def main():
         small = run("two workers", "small", fewer, 2, "fewer")
         large = run("two workers", "small", many, 2, "many")
         again = run("nothing to do", "small", many, 2, "many")
-        one = run("one worker", "photo", PHOTOGRAPHS, 1, "one")
-        two = run("two workers", "photo", PHOTOGRAPHS, 2, "two")
-    driver = (large.own_cpu - small.own_cpu) / (many - fewer)
+        alone = run("one worker", "small", many, 1, "alone")
+        photos = run("two workers", "photo", PHOTOGRAPHS, 2, "photos")
+    feeding = json.loads(large.output)["segment"] / many
     print(f"Time per image, {many:,} against {fewer:,}: {large.seconds / many / (small.seconds / fewer):.2f}")
     print(f"A rerun, against the first run: {again.seconds / large.seconds:.1%}")
-    print(f"Two workers against one: {one.seconds / two.seconds:.2f}")
-    print(f"The driver, with its scheduler: {driver * 1e6:.0f} µs of CPU for each further image")
-    for name, spent, count in ("small images", large, many), ("photographs", two, PHOTOGRAPHS):
-        print(f"Workers that a driver feeds, with {name}: {(spent.cpu - spent.own_cpu) / count / driver:.0f}")
+    print(f"Two workers against one: {alone.seconds / large.seconds:.2f}")
+    print(
+        f"The driver's CPU per image: {large.own_cpu / many * 1e6:.0f} µs, {feeding * 1e6:.0f} while feeding"
+    )
+    for name, spent, count in ("small images", large, many), ("photographs", photos, PHOTOGRAPHS):
+        print(f"Workers that it can feed with {name}: {(spent.cpu - spent.own_cpu) / count / feeding:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
-import sys
+"""`python -m ifsce`."""
 
-from ifsce.cli.main import main
+from ifsce.cli.main import console
 
-sys.exit(main())
+console()

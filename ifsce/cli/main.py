@@ -1,6 +1,7 @@
 """The `ifsce` command."""
 
 import argparse
+import gc
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -46,6 +47,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(1, f"{error.strerror or error}{where}; put that right, and repeat the command.")
     except KeyboardInterrupt:
         return _fail(130, "Interrupted; the same command goes on from here.")
+
+
+def console() -> NoReturn:
+    """The process. Python's last garbage collections would walk every library's objects, for 0.2 s."""
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _fail(exit_status: int, message: str) -> int:

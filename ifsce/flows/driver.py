@@ -1,5 +1,6 @@
 """The steps of a run, written once. Prefect records them as tasks, or they are simply called."""
 
+import gc
 import heapq
 import json
 import platform
@@ -50,6 +51,7 @@ Step = Callable[[], None]
 
 _SURVEY_FILES, _SURVEY_BYTES = 500, 128_000_000  # in one job
 _BEAT_SECONDS = 1.0
+_GC_ALLOCATIONS = 100_000
 
 
 def _crashed(item: Item) -> Item:
@@ -81,6 +83,9 @@ class Driver:
 
     def execute(self, as_task: Callable[[Step], Step] = lambda step: step) -> None:
         with self._resources:
+            # The catalog is millions of objects and no cycle. Collecting garbage took a quarter of our time.
+            self._resources.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(_GC_ALLOCATIONS)
             self._pool.connect()
             self.store.create()
             self._resources.enter_context(exclusive(self.store, self._wait))

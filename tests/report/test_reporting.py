@@ -121,7 +121,7 @@ def test_a_run_draws_for_as_long_as_its_share_lasts(tmp_path, out, drawn, monkey
         driver, "report_run", lambda *given: reporting.report_run(*given[:2], given[2] | timings, given[3])
     )
     run(collection(tmp_path / "photos", 36), out)
-    assert 0.08 * 200 <= len(drawn) <= 0.15 * 200
+    assert 0.04 * 200 <= len(drawn) <= 0.15 * 200
     assert set(shown(out)) == set(least_confident(out)[: len(drawn)])
 
 

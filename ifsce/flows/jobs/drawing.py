@@ -1,5 +1,6 @@
 """A worker's job for the review page: draw some images, and write the packs."""
 
+import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from ifsce.report.album import Pack, write_pack
 from ifsce.report.pictures import Pictures, draw
 from ifsce.storage.catalog import Item
 from ifsce.storage.store import Store
+
+_QUICK_PIXELS, _QUICK_SECONDS = 500_000, 0.03  # for one image
 
 
 class Drawn(NamedTuple):
@@ -32,12 +35,18 @@ class Drawing:
         faults = {}
         try:
             ensure_compiled()
-            checkpoints = Checkpoints(Store(visit.out), visit.commits())
+            stored = Checkpoints(Store(visit.out), visit.commits())
+            # Opening a batch's checkpoints takes longer than a quick method needs for a few small images.
+            is_quick = sum(item.pixels for item in visit.items) < _QUICK_PIXELS * len(visit.items)
             for item in visit.items:
+                start = time.thread_time()
                 try:
-                    pictures[item.id] = self._draw(checkpoints, item)
+                    pictures[item.id] = self._draw(
+                        Checkpoints(stored.store, []) if is_quick else stored, item
+                    )
                 except Exception as error:
                     faults[item.path] = _reason(error)
+                is_quick &= time.thread_time() - start < _QUICK_SECONDS
             return Drawn(write_pack(visit.out, pictures) if pictures else None, faults)
         except Exception as error:
             return Drawn(None, {item.path: _reason(error) for item in visit.items})
