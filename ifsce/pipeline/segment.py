@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ifsce.errors import UsageError
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
@@ -33,8 +34,16 @@ def segment(
     Raises UsageError for a bad setting, and ImageError for an array that cannot be used.
     """
     settings = _settings(options if k is None else {"k": k, **options})
-    shared = Palette.decode(Path(palette).read_bytes(), str(palette)).checked(settings) if palette else None
+    shared = _read_palette(palette).checked(settings) if palette else None
     return apply(method_for(settings, shared), image, mask)
+
+
+def _read_palette(path: str | PathLike[str]) -> Palette:
+    try:
+        file = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read ({error.strerror}); give a run's palette.json.") from None
+    return Palette.decode(file, str(path))
 
 
 def _settings(options: dict[str, Any]) -> Settings:

@@ -175,6 +175,11 @@ def test_too_many_classes_are_refused_before_any_work():
         method_for(Settings(k=33))
 
 
+def test_a_missing_palette_is_a_usage_error(tmp_path):
+    with pytest.raises(UsageError, match=r"palette\.json cannot be read"):
+        segment(PHOTOGRAPH, palette=tmp_path / "palette.json")
+
+
 def test_lab_agrees_with_scikit_image():
     colors = PHOTOGRAPH.reshape(-1, 3)
     np.testing.assert_allclose(lab(colors.astype(float)), rgb2lab(colors), atol=0.02)
