@@ -3,14 +3,12 @@
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2
-from ifsce.pipeline.color import in_space
+from ifsce.pipeline.color import LEAST_JND, in_space
 from ifsce.pipeline.fuzzy import interval_fcm
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import group_means, kmeans
 from ifsce.pipeline.validity import validity
 
-# The paper's least just noticeable difference, as a squared RGB distance.
-_NOTICEABLE = 285.0
 _PLAIN_FCM = np.array([[2.0, 2.0]])
 _RESTARTS = 4
 _TOLERANCE = 2e-3
@@ -35,7 +33,7 @@ def choose_k(histogram: Histogram, *, max_k: int, space: str, seed: int) -> int:
         (index,) = validity(points, counts, fit.centers, fit.memberships).mxb
         if index < lowest and (index := index + scatter / _least_gap(fit.centers[0])) < lowest:
             means, pixels = group_means(colors, counts, fit.memberships[0].argmax(axis=0))
-            if np.count_nonzero(pixels) == k and _least_gap(means) >= _NOTICEABLE:
+            if np.count_nonzero(pixels) == k and _least_gap(means) >= LEAST_JND:
                 best, lowest = k, index
     return best
 

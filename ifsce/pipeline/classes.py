@@ -5,9 +5,19 @@ from typing import Protocol
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes2, Doubles1, Doubles2, Ints1, Ints2, Singles1, Unsigned, narrowed
-from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.arrays import (
+    Bytes2,
+    Doubles1,
+    Doubles2,
+    Ints1,
+    Ints2,
+    Singles1,
+    Singles2,
+    Unsigned,
+    narrowed,
+)
 from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.kmeans import group_means
 
 # Rec. 601.
 LUMA = (0.299, 0.587, 0.114)
@@ -17,9 +27,12 @@ class Units(Protocol):
     """Sets of pixels that share a label, such as those of a Histogram."""
 
     @property
-    def counts(self) -> Ints1: ...
+    def colors(self) -> Singles2 | Doubles2:
+        """(units, 3): mean RGB."""
 
-    def merged(self, groups: Ints1) -> tuple[Doubles2, Doubles1]: ...
+    @property
+    def counts(self) -> Ints1:
+        """(units,): pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +52,7 @@ class Classes:
 
 
 def classes(
-    histogram: Units,
+    units: Units,
     groups: Ints1,
     confidence: Doubles1,
     *,
@@ -51,9 +64,9 @@ def classes(
 
     `bounds` is (groups, 2), in pixels. By default they follow from the confidence, by `doubt_bounds`.
     """
-    numbers, colors, pixels = ranked(*histogram.merged(groups))
+    numbers, colors, pixels = _ranked_groups(units, groups)
     if bounds is None:
-        bounds = doubt_bounds(groups, histogram.counts, confidence, len(numbers))
+        bounds = doubt_bounds(groups, units.counts, confidence, len(numbers))
     low, high = np.rint(bounds[numbers.argsort()[len(numbers) - len(pixels) :]]).astype(np.int64).T
     total = pixels.sum()
     return Classes(
@@ -61,9 +74,15 @@ def classes(
         confidence=confidence.astype(np.float32),
         colors=colors,
         pixels=pixels,
-        summary=np.array([(confidence * histogram.counts).sum() / max(total, 1), mxb, mpbm]),
+        summary=np.array([(confidence * units.counts).sum() / max(total, 1), mxb, mpbm]),
         bounds=np.stack([low.clip(0, pixels), high.clip(pixels, total)], axis=1),
     )
+
+
+def undivided(units: Units) -> Classes:
+    """One sure class, or none if there are no units."""
+    count = len(units.counts)
+    return classes(units, np.zeros(count, np.int64), np.ones(count), mxb=np.inf, mpbm=np.inf)
 
 
 def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> Doubles2:
@@ -79,10 +98,15 @@ def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> 
     return np.stack([pixels - doubt, pixels * (1 + offered.sum() - offered)], axis=1)
 
 
-def dark_to_light(histogram: Histogram, groups: Ints1) -> tuple[Unsigned, Bytes2, Ints1]:
-    """Number the groups that have pixels by their luma: the `labels`, `colors` and `pixels` of `Classes`."""
-    numbers, colors, pixels = ranked(*histogram.merged(groups))
-    return narrowed(numbers, len(pixels))[groups], colors, pixels
+def dark_to_light(units: Units, groups: Ints1) -> Ints1:
+    """(units,): each one's group, numbered as in `Classes`."""
+    return _ranked_groups(units, groups)[0][groups]
+
+
+def _ranked_groups(units: Units, groups: Ints1) -> tuple[Ints1, Bytes2, Ints1]:
+    return ranked(
+        *group_means(units.colors.astype(float), units.counts.astype(float), groups.astype(np.int64))
+    )
 
 
 @kernel

@@ -1,8 +1,11 @@
-"""The spaces in which colours are compared."""
+"""The spaces in which colours are compared, and the differences that people notice."""
 
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles2
+
+LEAST_JND, USUAL_JND = 285.0, 2400.0
+"""The paper's least just noticeable difference, and the one that it bins by, as squared RGB distances."""
 
 _SRGB_TO_XYZ = np.array(
     [[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.0721750], [0.0193339, 0.1191920, 0.9503041]]

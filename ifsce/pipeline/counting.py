@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles2, Ints1, Singles2
+from ifsce.pipeline.color import LEAST_JND
 from ifsce.pipeline.energy import descend
 from ifsce.pipeline.graph import AREA, WEIGHT, Graph
 from ifsce.pipeline.kernels import helper, kernel
@@ -15,8 +16,6 @@ _STARTS = 8
 # A score is the spread of colour within the classes, plus these for each unit of roughness and each class.
 _ROUGHNESS, _PER_CLASS = 1.5, 0.28
 _INVISIBLE = 9.0
-# The paper's least just noticeable difference, as a squared RGB distance.
-_NOTICEABLE = 285.0
 # A smaller step is a cut through a gradient.
 _LEAST_STEP = 0.25
 # Halving a Gaussian gives a separation of 2.7, and halving a flat distribution 3.5.
@@ -56,7 +55,7 @@ def count_classes(histogram: OrderFreeHistogram, graph: Graph, max_k: int, *, se
         of = traits(histogram, level, found.labels[row], k)
         spreads.append(_spread(graph.points, found.labels[row, level.of_unit], k))
         edged &= of.step >= _LEAST_STEP
-        if of.gap >= _NOTICEABLE and of.step >= _LEAST_STEP:
+        if of.gap >= LEAST_JND and of.step >= _LEAST_STEP:
             if edged:
                 scores[k] = spreads[-1] + _ROUGHNESS * found.roughness[row] + _PER_CLASS * (k - 1)
             thin = of.thinness > 1 - _THIN * graph.coherence

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ifsce.pipeline.classes import Classes, classes
+from ifsce.pipeline.classes import Classes, classes, undivided
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.mcla import mcla
 from ifsce.pipeline.members import Members
@@ -17,7 +17,7 @@ def ensemble(histogram: Histogram, memberships: Memberships, members: Members, *
     """
     k = memberships.values.shape[1]
     if k == 0:
-        return classes(histogram, np.empty(0, np.int64), np.empty(0), mxb=np.inf, mpbm=np.inf)
+        return undivided(histogram)
     consensus = mcla(members.labels.astype(np.int64), histogram.counts.astype(float), k, seed=seed)
     chosen = memberships.values[(memberships.pairs[:, None] == members.pairs).all(axis=2).any(axis=1)]
     clarity = (chosen.max(axis=1) / chosen.sum(axis=1)).mean(axis=0)

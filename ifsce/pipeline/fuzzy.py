@@ -4,6 +4,8 @@ Fits are independent, so sixteen of them run at once, one in each lane. With m1 
 closes and a fit is plain fuzzy c-means.
 """
 
+from functools import lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +30,14 @@ class Fits(NamedTuple):
     """(fits, k, n), in 0..1, type-reduced by eq. 11 to 13. They need not sum to 1."""
     iterations: Ints1
     """(fits,): MAX_ITERATIONS where a fit did not settle."""
+
+
+@lru_cache(maxsize=8)
+def pairs_of(*fuzzifiers: float) -> Doubles2:
+    """(pairs, 2), read-only: every m1 < m2 among rising fuzzifiers."""
+    pairs = np.array(list(combinations(fuzzifiers, 2)))
+    pairs.flags.writeable = False
+    return pairs
 
 
 def interval_fcm(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifsce.pipeline.arrays import Bytes1
-from ifsce.pipeline.classes import Classes, classes
+from ifsce.pipeline.classes import Classes, classes, undivided
 from ifsce.pipeline.counting import count_classes
 from ifsce.pipeline.doubt import doubt
 from ifsce.pipeline.graph import WEIGHT, Graph
@@ -75,9 +75,7 @@ def guided_ensemble(
     """The members' consensus after a descent, unless the start has less energy."""
     k, counts = memberships.values.shape[1], histogram.counts
     if k < 2:
-        return classes(
-            histogram, np.zeros(len(counts), np.int64), np.ones(len(counts)), mxb=np.inf, mpbm=np.inf
-        )
+        return undivided(histogram)
     consensus = mcla(members.labels.astype(np.int64), counts.astype(float), k, seed=seed).labels
     rivals = [memberships.start, consensus][: 1 + bool(np.bincount(consensus, minlength=k).all())]
     best = finest_level(histogram, graph, k, binned=binned).best(np.array(rivals, np.int64), k)

@@ -109,16 +109,23 @@ def histogram(picture: Picture, *, threshold: float) -> Histogram:
         levels = [*(level[origins[:, 0]] for level in levels), origins[:, 1]]
         thresholds.append(threshold)
 
-    totals = unit_totals(rgb, index, len(origins))[1:]
-    means = totals[:, :3] / totals[:, 3:]
     return Histogram(
         index=narrowed(index, len(origins)).reshape(shape),
-        colors=means.astype(np.float32),
-        counts=totals[:, 3].copy(),
         levels=np.array(levels, np.uint16),
         thresholds=np.array(thresholds, float),
-        scatter=np.array([max(squares - (means * totals[:, :3]).sum(), 0.0)]),
+        **measured(rgb, index, len(origins), squares),
     )
+
+
+def measured(rgb: Bytes1, index: Shorts1, units: int, squares: int) -> dict[str, NDArray[Any]]:
+    """A histogram's `colors`, `counts` and `scatter`. `squares` is the sum of the kept pixels' squares."""
+    totals = unit_totals(rgb, index, units)[1:]
+    means = totals[:, :3] / totals[:, 3:]
+    return {
+        "colors": means.astype(np.float32),
+        "counts": totals[:, 3].copy(),
+        "scatter": np.array([max(squares - (means * totals[:, :3]).sum(), 0.0)]),
+    }
 
 
 @kernel

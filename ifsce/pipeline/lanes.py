@@ -159,6 +159,16 @@ def greater(a: Lanes, b: Lanes) -> Lanes:
 
 
 @helper
+def lane_sum(value: Lanes, spare: NDArray[np.float32]) -> Any:
+    """The sum of the lanes, by way of a spare array (1, lanes)."""
+    store(spare, (0,), value)
+    total = np.float32(0)
+    for lane in range(4):
+        total += (spare[0, lane] + spare[0, lane + 8]) + (spare[0, lane + 4] + spare[0, lane + 12])
+    return total
+
+
+@helper
 def _rounded(x: Lanes) -> Lanes:
     # The sum is so large that float32 has no room for its fraction.
     return x + 1.5 * 2**_MANTISSA_BITS - 1.5 * 2**_MANTISSA_BITS

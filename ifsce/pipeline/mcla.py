@@ -46,7 +46,10 @@ def mcla(members: Ints2, weights: Doubles1, k: int, *, seed: int) -> Consensus:
 
 
 def _cut(similarity: Doubles2, k: int, seed: int) -> Ints1:
-    """The part of each vertex."""
+    """The part of each vertex.
+
+    METIS seeds and draws from C's one `rand`. Threads cannot disturb that, since pymetis holds the GIL.
+    """
     if k == len(similarity):
         return np.arange(k)
     strengths = np.ceil(similarity * _RESOLUTION).astype(np.int64)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import combinations
 
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Singles2, Singles3, Unsigned, narrowed
 from ifsce.pipeline.auto_k import choose_k
 from ifsce.pipeline.color import in_space
-from ifsce.pipeline.fuzzy import TOLERANCE, interval_fcm
+from ifsce.pipeline.fuzzy import TOLERANCE, interval_fcm, pairs_of
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import kmeans
 from ifsce.pipeline.validity import validity
@@ -65,7 +63,7 @@ def fitted(
     tolerance: float = TOLERANCE,
 ) -> Memberships:
     """Fit every pair from the centres `start`. `bins` gives each unit's row of `points` and `weights`."""
-    pairs = _pairs(*fuzzifiers)
+    pairs = pairs_of(*fuzzifiers)
     fits = interval_fcm(points, weights, start, pairs, tolerance)
     indices = np.stack(validity(points, weights, fits.centers, fits.memberships), axis=1)
     return Memberships(pairs, narrowed(bins, len(points)), fits.memberships, fits.centers, indices)
@@ -73,13 +71,6 @@ def fitted(
 
 def unfitted(fuzzifiers: Sequence[float]) -> Memberships:
     """The record of an image with no pixels kept."""
-    pairs = _pairs(*fuzzifiers)
+    pairs = pairs_of(*fuzzifiers)
     values, centers = np.empty((len(pairs), 0, 0), np.float32), np.empty((len(pairs), 0, 3), np.float32)
     return Memberships(pairs, np.empty(0, np.uint8), values, centers, np.full(pairs.shape, np.inf))
-
-
-@lru_cache(maxsize=8)
-def _pairs(*fuzzifiers: float) -> Doubles2:
-    pairs = np.array(list(combinations(fuzzifiers, 2)))
-    pairs.flags.writeable = False
-    return pairs

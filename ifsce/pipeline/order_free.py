@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifsce.pipeline.arrays import Bytes1, Doubles1, Ints1, Out, Shorts1, Shorts2, Singles2
-from ifsce.pipeline.histogram import Histogram, mark_kept, unit_totals
+from ifsce.pipeline.color import USUAL_JND
+from ifsce.pipeline.histogram import Histogram, mark_kept, measured
 from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.lattice import boxes
 from ifsce.pipeline.picture import Picture
 
 UNITS = 255
 """The most that leave the index one byte a pixel."""
-THRESHOLDS = 2400.0 / 2 ** np.arange(8)
+THRESHOLDS = USUAL_JND / 2 ** np.arange(8)
 # Automatic thresholds stop at the first that gives more bins.
 _ENOUGH_BINS = 40
 
@@ -35,20 +36,12 @@ def order_free_histogram(picture: Picture, *, threshold: float | None) -> OrderF
     mark_kept(picture, parts)
     unit_of, halvings, squares = boxes(rgb, parts, UNITS)
     index = _translate(parts, unit_of).reshape(picture.keep.shape)
-    totals = unit_totals(rgb, parts, int(unit_of[-1]))[1:]
-    counts = totals[:, 3].copy()
-    means = totals[:, :3] / totals[:, 3:]
-    colors = means.astype(np.float32)
+    units = measured(rgb, parts, int(unit_of[-1]), squares)
     thresholds = np.array([threshold], float) if threshold else THRESHOLDS
-    levels = _lead(np.ascontiguousarray(colors.T), np.argsort(-counts, kind="stable"), thresholds)
+    commonest_first = np.argsort(-units["counts"], kind="stable")
+    levels = _lead(np.ascontiguousarray(units["colors"].T), commonest_first, thresholds)
     return OrderFreeHistogram(
-        index=index,
-        colors=colors,
-        counts=counts,
-        levels=levels,
-        thresholds=thresholds[: len(levels)].copy(),
-        scatter=np.array([max(squares - (means * totals[:, :3]).sum(), 0.0)]),
-        halvings=halvings,
+        index=index, levels=levels, thresholds=thresholds[: len(levels)].copy(), halvings=halvings, **units
     )
 
 

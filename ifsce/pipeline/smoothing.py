@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Unsigned, narrowed
+from ifsce.pipeline.arrays import Doubles2, Ints1, Unsigned, narrowed
 from ifsce.pipeline.classes import Classes, classes
 from ifsce.pipeline.histogram import unit_totals
-from ifsce.pipeline.kmeans import group_means
 from ifsce.pipeline.paint import paint
 from ifsce.pipeline.picture import Picture
 from ifsce.pipeline.speckle import despeckled
@@ -28,9 +27,6 @@ class Smoothed(Classes):
 class _Units(NamedTuple):
     colors: Doubles2
     counts: Ints1
-
-    def merged(self, groups: Ints1) -> tuple[Doubles2, Doubles1]:
-        return group_means(self.colors, self.counts.astype(float), groups)
 
 
 def smooth(picture: Picture, units: Any, plain: Classes, *, shared: bool) -> Smoothed:

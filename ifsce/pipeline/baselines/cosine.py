@@ -8,6 +8,7 @@ from ifsce.pipeline.affinity import exemplars
 from ifsce.pipeline.arrays import Doubles2, Ints1, Singles2, Unsigned, narrowed
 from ifsce.pipeline.baselines.partitions import Partition, Partitions, around, gathered
 from ifsce.pipeline.baselines.points import Points
+from ifsce.pipeline.color import LEAST_JND
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import group_means, kmeans, squared_distances
 from ifsce.pipeline.linalg import product
@@ -22,8 +23,6 @@ _RANK = 4
 _CANDIDATES = 64
 # Eigenvectors all have unit length, so a weak one would raise colour noise to the rank of the main contrast.
 _WEAKEST = 0.05
-# The least just noticeable difference, as a squared RGB distance.
-_NOTICEABLE = 285.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +98,7 @@ def _told_apart(histogram: Histogram, points: Points, centers: Doubles2, rows: D
         colors, pixels = histogram.merged(labels[points.of_unit])
         gaps = squared_distances(colors, colors)
         np.fill_diagonal(gaps, np.inf)
-        if gaps.min() >= _NOTICEABLE:
+        if gaps.min() >= LEAST_JND:
             return labels, clarity
         closest = divmod(int(gaps.argmin()), len(centers))
         centers = np.delete(centers, min(closest, key=pixels.item), axis=0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ifsce.pipeline.arrays import Singles2, Singles3, Unsigned
 from ifsce.pipeline.baselines.partitions import Partitions, filled, gathered
 from ifsce.pipeline.baselines.points import RESTARTS, TOLERANCE, Points
 from ifsce.pipeline.cmeans import cmeans, fuzzy_memberships, packed
-from ifsce.pipeline.fuzzy import MAX_ITERATIONS, interval_fcm
+from ifsce.pipeline.fuzzy import MAX_ITERATIONS, interval_fcm, pairs_of
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import kmeans
 from ifsce.pipeline.validity import best_fits, validity
@@ -45,7 +44,7 @@ def plain_fits(points: Points, *, fuzzifiers: Sequence[float], seed: int) -> Fit
 
 def interval_fits(points: Points, *, fuzzifiers: Sequence[float], best_pairs: int, seed: int) -> Fits:
     """Interval type-2 FCM for each pair m1 < m2. Of those that settle, keep the best by each index."""
-    pairs = np.array(list(combinations(fuzzifiers, 2)))
+    pairs = pairs_of(*fuzzifiers)
     if points.k == 0:
         return Fits(pairs[:1], points.of_unit, np.empty((1, 0, 0), np.float32))
     start = kmeans(points.colors, points.counts, points.k, seed=seed, restarts=RESTARTS).centers

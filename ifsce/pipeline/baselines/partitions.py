@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ifsce.pipeline.arrays import Bytes1, Bytes2, Doubles2, Singles1
 from ifsce.pipeline.baselines.points import Points
-from ifsce.pipeline.classes import Classes, classes, dark_to_light
+from ifsce.pipeline.classes import Classes, classes, dark_to_light, undivided
 from ifsce.pipeline.cmeans import fill_empty, nearest, packed
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import group_means
@@ -32,7 +32,7 @@ class Partitions:
 def consensus(histogram: Histogram, points: Points, members: Partitions, *, seed: int) -> Classes:
     """MCLA, which leaves a lone member as it is. Confidence is the members' agreement times their clarity."""
     if points.k == 0:
-        return classes(histogram, np.empty(0, np.int64), np.empty(0), mxb=np.inf, mpbm=np.inf)
+        return undivided(histogram)
     k, counts = int(members.labels.max()), histogram.counts.astype(float)
     groups, agreement = mcla(members.labels.astype(np.int64), counts, k, seed=seed)
     centers, pixels = group_means(points.colors[points.of_unit], counts, groups)
@@ -47,7 +47,7 @@ def gathered(
     labels = np.empty((len(keys), len(points.of_unit)), np.uint8)
     clarity = np.zeros(len(points.of_unit), np.float32)
     for row, (groups, clear) in enumerate(partitions if points.k else ()):
-        labels[row] = dark_to_light(histogram, groups.astype(np.int64)[points.of_unit])[0]
+        labels[row] = dark_to_light(histogram, groups[points.of_unit].astype(np.int64))
         clarity += clear[points.of_unit]
     return Partitions(keys, labels, clarity / np.float32(len(keys)))
 

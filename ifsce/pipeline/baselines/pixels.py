@@ -15,7 +15,7 @@ from ifsce.pipeline.cmeans import cmeans, fill_empty, fuzzy_memberships, nearest
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.distinct import Counts, Distinct, distinct
 from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.kmeans import group_means, kmeans
+from ifsce.pipeline.kmeans import kmeans
 from ifsce.pipeline.paint import paint
 from ifsce.pipeline.picture import Picture
 
@@ -46,10 +46,6 @@ class Assignment:
 
     def of(self, row: int) -> Singles2:
         return self.values
-
-    def merged(self, groups: Ints1) -> tuple[Doubles2, Doubles1]:
-        """The mean RGB and the pixels of each group of units."""
-        return group_means(self.colors, self.counts.astype(float), groups)
 
 
 def fit_pixels(picture: Picture, points: Points, *, m: float, space: str, seed: int) -> Assignment:

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ifsce.errors import UsageError
 from ifsce.pipeline.baselines.fits import interval_fits
 from ifsce.pipeline.baselines.gaussian import gaussian_blocks
 from ifsce.pipeline.baselines.partitions import consensus
 from ifsce.pipeline.baselines.pixels import fit_pixels, pixel_classes
 from ifsce.pipeline.baselines.points import points
-from ifsce.pipeline.histogram import MAX_CLASSES
+from ifsce.pipeline.methods._shared import checked_k
 from ifsce.pipeline.methods.ifsce import histogram_stage
 from ifsce.pipeline.stages import Method, Stage
 from ifsce.settings import Settings
@@ -22,11 +21,7 @@ def space_of(settings: Settings) -> str:
 
 def points_stage(settings: Settings, *, any_k: bool = False) -> Stage:
     """With `any_k`, the method settles k itself, so one record serves every k."""
-    if settings.k is not None and settings.k > MAX_CLASSES:
-        raise UsageError(
-            f"k must be at most {MAX_CLASSES} for the method {settings.method}, not {settings.k}."
-        )
-    k = settings.k
+    k = checked_k(settings)
     if any_k:
         # Bins are the exception: they must have room for k.
         k = (k or settings.max_k) if settings.threshold else 1

@@ -1,7 +1,9 @@
-"""Stages that several methods declare alike, and so share in the store."""
+"""What methods of different families declare alike."""
 
 from typing import Any
 
+from ifsce.errors import UsageError
+from ifsce.pipeline.histogram import MAX_CLASSES
 from ifsce.pipeline.picture import picture
 from ifsce.pipeline.stages import Stage
 from ifsce.settings import Settings
@@ -13,3 +15,12 @@ def picture_stage(settings: Settings) -> Stage:
     if settings.ignore_color is not None:
         options |= {"ignore_color": settings.ignore_color, "ignore_tolerance": settings.ignore_tolerance}
     return Stage("picture", picture, (), options)
+
+
+def checked_k(settings: Settings) -> int | None:
+    """k, provided that a colour histogram has room for it."""
+    if settings.k is not None and settings.k > MAX_CLASSES:
+        raise UsageError(
+            f"k must be at most {MAX_CLASSES} for the method {settings.method}, not {settings.k}."
+        )
+    return settings.k

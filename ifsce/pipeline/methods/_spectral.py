@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from ifsce.errors import UsageError
-from ifsce.pipeline.histogram import MAX_CLASSES
 from ifsce.pipeline.members import members
+from ifsce.pipeline.methods._shared import checked_k
 from ifsce.pipeline.nystrom import nystrom
 from ifsce.pipeline.stages import Stage
 from ifsce.settings import Settings
@@ -12,12 +11,8 @@ from ifsce.settings import Settings
 
 def fitting_options(settings: Settings) -> dict[str, Any]:
     """With a given k, `max_k` stays out of the key."""
-    if settings.k is not None and settings.k > MAX_CLASSES:
-        raise UsageError(
-            f"k must be at most {MAX_CLASSES} for the method {settings.method}, not {settings.k}."
-        )
     return {
-        "k": settings.k,
+        "k": checked_k(settings),
         "max_k": None if settings.k else settings.max_k,
         "fuzzifiers": settings.fuzzifiers,
     }

@@ -1,5 +1,6 @@
 """IFSCE as published: the interval fuzzy spectral clustering ensemble."""
 
+from ifsce.pipeline.color import USUAL_JND
 from ifsce.pipeline.ensemble import ensemble
 from ifsce.pipeline.histogram import histogram
 from ifsce.pipeline.memberships import memberships
@@ -8,16 +9,13 @@ from ifsce.pipeline.methods._spectral import fitting_options, members_stage
 from ifsce.pipeline.stages import Method, Stage
 from ifsce.settings import Settings
 
-THRESHOLD = 2400.0
-SPACE = "rgb"
-
 
 def declare(settings: Settings) -> Method:
     seed = {"seed": settings.seed}
-    fitting = fitting_options(settings) | {"space": settings.space or SPACE}
+    fitting = fitting_options(settings) | {"space": settings.space or "rgb"}
 
     pixels = picture_stage(settings)
-    bins = Stage("histogram", histogram, (pixels,), {"threshold": settings.threshold or THRESHOLD})
+    bins = Stage("histogram", histogram, (pixels,), {"threshold": settings.threshold or USUAL_JND})
     fits = Stage("memberships", memberships, (bins,), fitting | seed)
     partitions = members_stage(settings, bins, fits)
     return Method(units=bins, final=Stage("ensemble", ensemble, (bins, fits, partitions), seed))

@@ -8,7 +8,7 @@ import numpy as np
 from ifsce.pipeline import lanes
 from ifsce.pipeline.arrays import Singles1, Singles2, Singles3
 from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.picture import Picture
 from ifsce.pipeline.regions.graph import Ids1, Ids2, components, cracks, distinct, sums
 from ifsce.pipeline.regions.planes import blurred, framed, halved, opponent, plane_sums
@@ -179,16 +179,6 @@ def _histograms(points: Singles2, owners: Ids1, count: int, softness: float) -> 
     return memberships(points, owners, count)
 
 
-@helper
-def lane_sum(value: lanes.Lanes, spare: Singles2) -> Any:
-    """The sum of the lanes, by way of a spare array (1, lanes)."""
-    lanes.store(spare, (0,), value)
-    total = np.float32(0)
-    for lane in range(4):
-        total += (spare[0, lane] + spare[0, lane + 8]) + (spare[0, lane + 4] + spare[0, lane + 12])
-    return total
-
-
 @kernel
 def _memberships(points: Singles2, centers: Singles3, softness: float, owners: Ids1, count: int) -> Singles3:
     """FCM's memberships at m = 1.5, summed by owner. `softness` is added to each squared distance."""
@@ -203,7 +193,7 @@ def _memberships(points: Singles2, centers: Singles3, softness: float, owners: I
             high_gap = lanes.load(centers, (axis, 1)) - points[axis, point]
             low, high = low + low_gap * low_gap, high + high_gap * high_gap
         low, high = 1.0 / (low * low), 1.0 / (high * high)
-        share = np.float32(1) / lane_sum(low + high, spare)
+        share = np.float32(1) / lanes.lane_sum(low + high, spare)
         lanes.store(totals, (owner, 0), lanes.load(totals, (owner, 0)) + low * share)
         lanes.store(totals, (owner, 1), lanes.load(totals, (owner, 1)) + high * share)
     return totals

@@ -6,7 +6,6 @@ from ifsce.pipeline import lanes
 from ifsce.pipeline.arrays import Ints2, Singles1, Singles2, Singles3
 from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.regions import cues
-from ifsce.pipeline.regions.cues import lane_sum
 from ifsce.pipeline.regions.graph import Ids2
 
 _GAPS = {
@@ -126,7 +125,7 @@ def _gaps(means: Singles3, pairs: Ids2, spans: Ints2) -> Singles2:
             for block in range(spans[span, 0], spans[span, 1]):
                 gap = lanes.load(means, (one, block)) - lanes.load(means, (other, block))
                 squares += gap * gap
-            gaps[span, pair] = lane_sum(squares, spare)
+            gaps[span, pair] = lanes.lane_sum(squares, spare)
     return gaps
 
 

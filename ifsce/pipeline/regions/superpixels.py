@@ -6,7 +6,7 @@ import numpy as np
 
 from ifsce.errors import ImageError
 from ifsce.pipeline.arrays import Bytes1, Bytes3, Out, Shorts1, Shorts2, Singles2, narrowed
-from ifsce.pipeline.histogram import Histogram, unit_totals
+from ifsce.pipeline.histogram import Histogram, measured, unit_totals
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.picture import Picture
 from ifsce.pipeline.regions.basins import oversegment
@@ -40,16 +40,12 @@ def superpixels(picture: Picture) -> Histogram:
 
 def histogram_of(picture: Picture, index: Shorts2, count: int) -> Histogram:
     """The histogram with these units. `index` is 0 where a pixel is left out, and uses all of 1..count."""
-    totals = unit_totals(picture.rgb.reshape(-1), index.reshape(-1), count)[1:]
-    means = totals[:, :3] / totals[:, 3:]
-    squares = _squares(picture.rgb.reshape(-1), index.reshape(-1))
+    rgb, flat = picture.rgb.reshape(-1), index.reshape(-1)
     return Histogram(
         index=narrowed(index, count),
-        colors=means.astype(np.float32),
-        counts=totals[:, 3].copy(),
         levels=np.empty((0, count), np.uint16),
         thresholds=np.empty(0),
-        scatter=np.array([max(squares - (means * totals[:, :3]).sum(), 0.0)]),
+        **measured(rgb, flat, count, _squares(rgb, flat)),
     )
 
 
