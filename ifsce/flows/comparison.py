@@ -49,6 +49,10 @@ class Comparison:
 
 def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSettings) -> Comparison:
     """Nothing is checkpointed, so that no method's time profits from a stage that it shares with another."""
+    if settings.classes == "collection":
+        raise UsageError(
+            "compare segments each image alone; leave classes and palette out of the config file."
+        )
     rivals = [replace(settings, method=name) for name in dict.fromkeys(methods)]
     for name in () if methods else METHODS:  # by default, all that can honour the settings
         with suppress(UsageError):

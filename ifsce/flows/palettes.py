@@ -58,12 +58,17 @@ class PaletteFile:
         if self._last is None or self._settings.refit:
             return None
         changed = {name for name, _ in set(fit_settings(self._settings)) - set(self._last.fit)}
+        worked_on = self._last.is_named or self._is_edited()
         # A fit to a sample is a trial, until the user has worked on it. Any other serves a sample too.
-        if dict(self._last.fit).get("sample") == "none" or self._is_edited():
+        if dict(self._last.fit).get("sample") == "none" or worked_on:
             changed.discard("sample")
-        if changed:
-            self._say(f"Fitting new classes, since this run has another {' and '.join(sorted(changed))}.")
-        return None if changed else self._last
+        if others := sorted(changed - {"sample"}):
+            self._say(f"Fitting new classes, since this run has another {' and '.join(others)}.")
+        elif changed:
+            self._say("Fitting new classes, since the last ones were a trial on a sample.")
+        # The first frames of a growing folder may be blank, and must not fix its classes for good.
+        too_few = len(self._last.entries) < (self._settings.k or 0) and not worked_on
+        return None if changed or too_few else self._last
 
     def adopt(self, palette: Palette) -> Palette:
         """Make the file hold these classes. A new fit that finds the old classes keeps their names."""
@@ -72,10 +77,20 @@ class PaletteFile:
         if palette != self._present:
             if self._file is not None and not outputs.was_written(self._out, outputs.PALETTE):
                 raise outputs.in_the_way(self._out, outputs.PALETTE)
-            if self._is_edited():
-                self._say(f"Your edited {outputs.PALETTE} is kept in {self._out.locate(outputs.REPLACED)}.")
+            self._keep_work(palette)
             outputs.write_documents(self._out, {outputs.PALETTE: palette.encode()})
         return palette
+
+    def _keep_work(self, successor: Palette) -> None:
+        if self._file is not None and self._is_edited():
+            work = self._file
+        # The copies that `--palette` makes would pile up, while the user works on the file that it names.
+        elif self._last and self._last.is_named and self._last != successor and not self._settings.palette:
+            work = self._last.encode()
+        else:
+            return
+        outputs.set_aside(self._out, outputs.PALETTE, work)
+        self._say(f"Your edited {outputs.PALETTE} is kept in {self._out.locate(outputs.REPLACED)}.")
 
     def _is_edited(self) -> bool:
         return self._file is not None and outputs.is_edited(self._out, outputs.PALETTE, self._file)

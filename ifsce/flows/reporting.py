@@ -4,13 +4,13 @@ import json
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from ifsce.errors import StoreError, UsageError
+from ifsce.errors import UsageError
 from ifsce.flows import plan
 from ifsce.flows.jobs.drawing import Drawing, Drawn
 from ifsce.flows.jobs.survey import Source
@@ -78,7 +78,7 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
         if not (summary and catalog.items and all(item.outcome for item in catalog.items)):
             raise UsageError(f"The run in {out.location} has not finished; repeat it to resume.")
         recipe_of(out, catalog)
-        report = _Report(out, catalog, _parsed(out, summary), Pool(local, None, resources))
+        report = _Report(out, catalog, outputs.parse_summary(out, summary), Pool(local, None, resources))
         with report.rewritten():
             items = report.missing(limit)
             if items and not open_folder(catalog.root).is_folder(""):
@@ -91,13 +91,6 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
                     advance(count)
     done, places = [item.id for item in catalog.items if item.has_result], report.album.places()
     return Reported(out.locate(page.PATH), len(done), sum(image in places for image in done), report.faults)
-
-
-def _parsed(out: Folder, summary: bytes) -> dict[str, Any]:
-    with suppress(ValueError, KeyError, TypeError):
-        if "ifsce" in (content := json.loads(summary))["versions"]:
-            return dict(content)
-    raise StoreError(f"{out.locate(outputs.SUMMARY)} is damaged; repeat the run to restore it.")
 
 
 class _Report:

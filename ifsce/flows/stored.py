@@ -1,6 +1,5 @@
 """Reading a run back: `ifsce.open_run`."""
 
-import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,7 @@ from ifsce.storage import tables
 from ifsce.storage.catalog import Catalog, Item
 from ifsce.storage.folders import Folder
 from ifsce.storage.locations import Location, open_folder
-from ifsce.storage.outputs import SUMMARY
+from ifsce.storage.outputs import SUMMARY, parse_summary
 from ifsce.storage.store import Store
 
 if TYPE_CHECKING:
@@ -122,4 +121,4 @@ def open_run(out: Location) -> Run:
     if not catalog.shelves:
         raise StoreError(f"{folder.location} has no readable catalog; repeat the run to restore it.")
     summary = folder.read_if_present(SUMMARY)
-    return Run(folder, catalog, json.loads(summary) if summary else None)
+    return Run(folder, catalog, parse_summary(folder, summary) if summary else None)

@@ -7,6 +7,8 @@ moved to `replaced/` before it is rewritten or removed.
 import json
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.storage import masks, store
@@ -45,7 +47,7 @@ def check_usable(out: Folder, checkpoints: store.Store) -> None:
             raise in_the_way(out, name)
 
 
-def _set_aside(out: Folder, path: str, data: bytes) -> None:
+def set_aside(out: Folder, path: str, data: bytes) -> None:
     if data:  # a power cut can leave an empty file
         stem, suffix = posixpath.splitext(path)
         out.replace(f"{REPLACED}/{stem}.{digest(data)[:8]}{suffix}", data)
@@ -53,7 +55,7 @@ def _set_aside(out: Folder, path: str, data: bytes) -> None:
 
 def _keep_if_edited(out: Folder, path: str, mask: bytes | None) -> None:
     if mask is not None and not masks.is_untouched(mask):
-        _set_aside(out, path, mask)
+        set_aside(out, path, mask)
 
 
 def write_mask(out: Folder, path: str, mask: bytes, guard: Callable[[], None]) -> str:
@@ -68,6 +70,13 @@ def write_mask(out: Folder, path: str, mask: bytes, guard: Callable[[], None]) -
 def remove_masks(out: Folder, paths: list[str]) -> None:
     out.each(lambda path: _keep_if_edited(out, path, out.read_if_present(path)), paths)
     out.remove(paths)
+
+
+def parse_summary(out: Folder, summary: bytes) -> dict[str, Any]:
+    with suppress(ValueError, KeyError, TypeError):
+        if "ifsce" in (content := json.loads(summary))["versions"]:
+            return dict(content)
+    raise StoreError(f"{out.locate(SUMMARY)} is damaged; repeat the run to restore it.")
 
 
 def _ledger(out: Folder) -> dict[str, list[str]]:
@@ -90,14 +99,16 @@ def _safeguard(out: Folder, ledger: Mapping[str, list[str]], path: str) -> str:
     """Set a document aside if it has been edited, and return its hash."""
     present = out.read_if_present(path) or b""
     if (found := digest(present)) not in ledger.get(path, ()):
-        _set_aside(out, path, present)
+        set_aside(out, path, present)
     return found
 
 
 def write_documents(out: Folder, documents: Mapping[str, bytes]) -> None:
     ledger = _ledger(out)
     hashes = {path: [_safeguard(out, ledger, path), digest(data)] for path, data in documents.items()}
-    out.replace(_LEDGER, seal(ledger | hashes))
+    # The old version is still ours if we are stopped here. An edited one never is, even when it is put back.
+    ours = {path: [old, new] if old in ledger.get(path, ()) else [new] for path, (old, new) in hashes.items()}
+    out.replace(_LEDGER, seal(ledger | ours))
     for path, (old, new) in hashes.items():
         if old != new:
             out.replace(path, documents[path])

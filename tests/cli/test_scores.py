@@ -152,6 +152,11 @@ def test_compare_without_truth_gives_times_and_overwrites_only_its_own_picture(i
     assert "'kmeens'" in ifsce("compare in --methods kmeens", status=2)
 
 
+def test_compare_refuses_a_config_with_collection_classes(ifsce):
+    Path("job.toml").write_text('classes = "collection"')
+    assert "each image alone" in ifsce("compare in --methods ifsce --config job.toml", status=2)
+
+
 def test_workers_give_the_scores_of_one_process(ifsce):
     for number in range(17):
         save(Path(f"in/{number}.png"), samples.noise(32, 48, seed=number))

@@ -213,3 +213,59 @@ def test_settings_that_disagree_are_refused(first, monkeypatch, options, message
     with pytest.raises(ifsce.UsageError, match=message):
         run("photos", "refused", **options)
     assert not (first / "refused").exists()
+
+
+def test_names_given_to_a_sample_s_classes_outlive_the_file(photos, tmp_path):
+    out, other = tmp_path / "named", tmp_path / "other"
+    run(photos, out, sample=3)
+    edit(out, {"name": "soil"})
+    run(photos, out)
+    (out / "palette.json").unlink()
+    assert run(photos, out).names[0] == "soil"
+    run(photos, other, palette=out / "palette.json")
+    assert run(photos, other).names[0] == "soil"
+
+    assert run(photos, out, k=2).names[0] == "class 1"
+    (kept,) = (out / "replaced").glob("palette.*")
+    assert json.loads(kept.read_text())["classes"][0]["name"] == "soil"
+
+
+def test_an_edited_palette_that_is_moved_back_is_kept_again(photos, out):
+    edited = edit(out, {"color": "red"})
+    for _ in range(2):
+        run(photos, out, k=2)
+        (kept,) = (out / "replaced").glob("palette.*")
+        assert kept.read_bytes() == edited
+        kept.replace(out / "palette.json")
+
+
+def test_the_closing_lines_name_the_palette_whose_edits_count(first, tmp_path, capsys):
+    given = first / "out/palette.json"
+    main(["run", str(first / "photos"), "--out", str(tmp_path), "--palette", str(given), "--workers", "0"])
+    assert f"merge them in {given}." in capsys.readouterr().out
+
+
+def test_a_frame_above_the_collection_s_bit_depth_is_flagged_until_a_refit(tmp_path):
+    frames, out = tmp_path / "frames", tmp_path / "out"
+    save(frames / "dim.tif", np.array([[100, 100, 1000, 1000]], np.uint16))
+    run(frames, out, k=2)
+    save(frames / "lit.tif", np.array([[100, 1000, 2000, 4000]], np.uint16))
+    assert run(frames, out, k=2).summary["unexplained"] == 1
+    dim, lit = (row["reason"] for row in table(out))
+    assert (dim, lit[:30]) == ("", "50% of its pixels are brighter")
+    assert "brighter" not in run(frames, out, k=2, refit=True).images["reason"][1]
+
+
+def test_a_blank_first_frame_does_not_fix_the_classes(photos, tmp_path):
+    save(tmp_path / "growing/blank.png", np.full((8, 8, 3), SOIL, np.uint8))
+    assert len(run(tmp_path / "growing", tmp_path / "out").names) == 1
+    shutil.copytree(photos, tmp_path / "growing", dirs_exist_ok=True)
+    np.testing.assert_array_equal(
+        run(tmp_path / "growing", tmp_path / "out")["0.png"].labels, PLOTS["0.png"][1]
+    )
+
+
+def test_a_damaged_summary_is_named(out):
+    (out / "run.json").write_text("{")
+    with pytest.raises(ifsce.StoreError, match=r"run\.json is damaged"):
+        ifsce.open_run(out)

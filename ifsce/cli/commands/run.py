@@ -37,8 +37,9 @@ def _closing_summary(run: "Run") -> list[str]:
     if summary["passed_over"]:
         lines.append(f"Passed over, as not images: {text.count(summary['passed_over'], 'file')}.")
     if "classes" in summary:
+        file = run.settings.palette or "palette.json"  # the copy in OUT gives way to a given one
         lines.append(
-            text.printable(f"Classes: {', '.join(summary['classes'])}. Name or merge them in palette.json.")
+            text.printable(f"Classes: {', '.join(summary['classes'])}. Name or merge them in {file}.")
         )
         if flagged := summary["unexplained"]:
             lines.append(

@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from ifsce.flows.jobs.checkpoints import Lineage
 from ifsce.flows.jobs.scoring import Judge
 from ifsce.flows.jobs.visit import Visit, Visited
@@ -17,6 +19,8 @@ from ifsce.storage.outputs import write_mask
 
 UNEXPLAINED = 0.05
 """An image is flagged if more than this share of its pixels is far from every class of the collection."""
+
+_BRIGHT = 224  # of 255; a unit that holds many clipped pixels is brighter than this in some channel
 
 # The faults of one mask's name. Any other, such as a full disk, stops the run.
 _BAD_NAME = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EILSEQ, errno.EINVAL)
@@ -58,11 +62,24 @@ class Batch:
             outcome.scores, outcome.reason = self.judge.score(result.labels, item.truth)
         if ADAPTATION in method.stages and result.k:
             outcome.unexplained = share = lineage.record(method.stages[ADAPTATION]).unexplained.item()
-            if share > UNEXPLAINED:
-                outcome.reason = (
-                    f"The classes do not explain {share:.0%} of its pixels. {outcome.reason}".strip()
-                )
+            flag = f"The classes do not explain {share:.0%} of its pixels."
+            if (clipped := self._clipped(item, result)) > share:
+                outcome.unexplained = clipped
+                flag = f"{clipped:.0%} of its pixels are brighter than the palette's bit depth; use --refit."
+            if outcome.unexplained > UNEXPLAINED:
+                outcome.reason = f"{flag} {outcome.reason}".strip()
         return _Segmented(outcome, encode_mask(result.labels, result.colors))
+
+    def _clipped(self, item: Item, result: Result) -> float:
+        """The share of a 16-bit image's pixels that lie above the scale of the images at the fit."""
+        bits = self.visit.palette and self.visit.palette.bit_depth
+        if not (item.deep and bits and bits < 16) or self.visit.settings.bit_depth:
+            return 0.0
+        if result.histogram.colors.max() < _BRIGHT:  # which spares most images a second decoding
+            return 0.0
+        pixels = np.atleast_3d(self.visit.pixels(item)[0])
+        above = (pixels[..., : 3 if pixels.shape[2] > 2 else 1] >= 2**bits).any(axis=2)
+        return float(above.mean(where=result.labels > 0))
 
     def _paint(self, visited: Visited[_Segmented]) -> Outcome:
         if visited.answer is None:

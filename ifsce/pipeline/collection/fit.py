@@ -11,7 +11,7 @@ from ifsce.pipeline.collection.adapt import adapt
 from ifsce.pipeline.collection.census import Census
 from ifsce.pipeline.collection.join import joined
 from ifsce.pipeline.collection.model import LEAST_LIGHT, NOTICEABLE, Model, rows
-from ifsce.pipeline.collection.palette import Entry, Palette
+from ifsce.pipeline.collection.palette import Entry, Palette, first_name
 from ifsce.pipeline.collection.strays import with_reach
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.kmeans import group_means, kmeans
@@ -94,7 +94,7 @@ def palette_of(found: Fit, bit_depth: int | None, settings: tuple[tuple[str, str
             if owner == j
         )
         entries.append(
-            Entry(f"class {label}", f"#{bytes(map(int, colors[j])).hex()}", *zip(*own, strict=True))
+            Entry(first_name(label), f"#{bytes(map(int, colors[j])).hex()}", *zip(*own, strict=True))
         )
     return Palette(tuple(entries), model.space, model.light, model.drift, model.reach, bit_depth, settings)
 

@@ -16,6 +16,11 @@ _MOST_BYTES = 1_000_000
 _COORDINATE, _DISTANCE = values.number(-1000, 1000), values.number(0, 1000)
 
 
+def first_name(label: int) -> str:
+    """What a fit calls a class."""
+    return f"class {label}"
+
+
 class Entry(NamedTuple):
     name: str
     color: str  # #rrggbb
@@ -40,6 +45,11 @@ class Palette(NamedTuple):
     def names(self) -> list[str]:
         """From label 1."""
         return list(dict.fromkeys(entry.name for entry in self.entries))
+
+    @property
+    def is_named(self) -> bool:
+        """Whether somebody has named, merged or renumbered the classes."""
+        return any(entry.name != first_name(label) for label, entry in enumerate(self.entries, 1))
 
     @property
     def colors(self) -> list[str]:
