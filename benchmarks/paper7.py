@@ -47,7 +47,7 @@ def main():
     line("Mean", *beside(np.mean(scores, axis=0)[0], np.mean(published, axis=0)))
     line("Worst seeds", *(f"{mean:.3f}" for mean in np.min(scores, axis=1).mean(axis=0)))
     print(f"\nSeed 0, with Table 1 in brackets. The last row takes each image's worst of {len(seeds)} seeds.")
-    print("These masks are model-merged, not the paper's own, and about 0.03 kinder.")
+    print("These masks are model-labelled, not the paper's own, and about 0.03 kinder.")
 
 
 if __name__ == "__main__":

@@ -15,3 +15,8 @@ class ImageError(IfsceError, ValueError):
 
 class StoreError(IfsceError):
     """A checkpoint is missing or damaged."""
+
+
+def visible(text: str) -> str:
+    """A user's text as one line for a message, with escapes for what a terminal would obey or JSON refuse."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

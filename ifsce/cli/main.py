@@ -42,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(2, str(error))
     except ifsce.IfsceError as error:
         return _fail(1, str(error))
+    except BrokenPipeError:  # such as `| head`; the work is done
+        return 1
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         return _fail(1, f"{error.strerror or error}{where}; put that right, and repeat the command.")

@@ -4,14 +4,15 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from ifsce.errors import visible
+
 SCORES = {"accuracy": "accuracy", "miou": "mIoU", "pri": "PRI", "voi": "VoI", "covering": "covering"}
 
 
 def printable(text: str) -> str:
     """Escape what a terminal would obey, or could not show, in a user's file names."""
-    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
     encoding = sys.stdout.encoding or "utf-8"
-    return shown.encode(encoding, "backslashreplace").decode(encoding)
+    return visible(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def count(number: int, noun: str) -> str:

@@ -24,7 +24,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings
 from prefect.states import Completed
 
-from ifsce.errors import IfsceError
+from ifsce.errors import IfsceError, visible
 from ifsce.flows.driver import Driver, Step
 from ifsce.flows.recording import display, orphans
 from ifsce.settings import RunSettings
@@ -106,7 +106,7 @@ def record(driver: Driver) -> None:
     call = _Call(driver, [])
     inputs = [absolute(given) for given in driver.named[:_INPUTS_SHOWN]]
     settings = driver.settings.as_dict()
-    settings |= {name: display.visible(value) for name, value in settings.items() if isinstance(value, str)}
+    settings |= {name: visible(value) for name, value in settings.items() if isinstance(value, str)}
     with ExitStack() as stack:
         stack.callback(_prepared.reset, _prepared.set(call))
         if tracking.embedded.get():
@@ -115,9 +115,7 @@ def record(driver: Driver) -> None:
             tracking.check_api()
             stack.enter_context(logs_to_api_only())
         try:
-            segment_collection(
-                [*map(display.visible, inputs)], display.visible(driver.out.location), settings
-            )
+            segment_collection([*map(visible, inputs)], visible(driver.out.location), settings)
         except httpx.HTTPError as error:
             if not driver.summary:
                 raise IfsceError(f"{tracking.trouble(error)}; repeat the command to resume.") from None

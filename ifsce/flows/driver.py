@@ -143,7 +143,7 @@ class Driver:
     def _fit(self) -> Palette | None:
         """None if no image has a pixel to fit."""
         settings, items = self.settings, [item for item in self._items.values() if not item.outcome]
-        settings = replace(settings, bit_depth=settings.bit_depth or self._common_depth(items))
+        settings = replace(settings, smooth=False, bit_depth=settings.bit_depth or self._common_depth(items))
         self._index = plan.StoreIndex(self.store, [shelves(method_for(settings))["histogram"]])
         specimens = frozenset(heapq.nsmallest(SAMPLE, {item.id for item in items}))
         work = Work[Item, Counted](
@@ -161,6 +161,7 @@ class Driver:
                 self._computed["histogram"] += counted.computed
                 advance(counted.images)
         if not census.images:
+            self.progress.say("No image has pixels to fit the collection's classes to.")
             return None
         self.progress.say(f"Fitting classes to {census.images:,} of {len(self._items):,} images.")
         found = fit(census, k=settings.k, max_k=settings.max_k, space=space_of(settings), seed=settings.seed)

@@ -22,7 +22,7 @@ from ifsce.report import page
 from ifsce.report.album import Album
 from ifsce.settings import RunSettings
 from ifsce.storage import outputs
-from ifsce.storage.catalog import Catalog, Item
+from ifsce.storage.catalog import HEAD, Catalog, Item
 from ifsce.storage.folders import Folder
 from ifsce.storage.heartbeat import exclusive
 from ifsce.storage.locations import Location, open_folder
@@ -39,7 +39,6 @@ _SLIGHT_PIXELS = 40_000_000  # drawn in less time than a cluster takes to start
 _OVERHEAD_PIXELS = 100_000  # any image costs about as much again as drawing this many
 _SPARSE = 1 / 16  # so few of the images are segmented again sooner than their whole batches are read
 _SAVE_SECONDS = 10
-_CATALOG_HEAD = "runs/catalog.json"  # it names the rest of the catalog by hash
 
 
 def report_run(out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: Pool) -> None:
@@ -105,7 +104,7 @@ class _Report:
     def _fingerprint(self) -> str:
         """It changes with anything that the page shows, but for the run's timings, and with the page."""
         written = self._out.entry(page.PATH)
-        head = Store(self._out).folder.read(_CATALOG_HEAD)
+        head = Store(self._out).folder.read(HEAD)  # it names the rest of the catalog by hash
         parts = [
             written and written.stamp,
             [pack.files for pack in self.album.packs],

@@ -16,6 +16,8 @@ _STARTS = 8
 # A score is the spread of colour within the classes, plus these for each unit of roughness and each class.
 _ROUGHNESS, _PER_CLASS = 1.5, 0.28
 _INVISIBLE = 9.0
+# Classes whose mean squared distance is above this have plainly different colours in them, and cost extra.
+_MOTLEY = 300.0
 # A smaller step is a cut through a gradient.
 _LEAST_STEP = 0.25
 # Halving a Gaussian gives a separation of 2.7, and halving a flat distribution 3.5.
@@ -92,7 +94,7 @@ def _spread(points: Singles2, labels: Ints1, k: int) -> float:
         for group in range(k):
             for axis in range(3):
                 scatter -= sums[group, axis] ** 2 / sums[group, 3]
-        spread += np.log(scatter) / 2
+        spread += (np.log(scatter) + max(scatter / _MOTLEY - 1, 0)) / 2
     return spread
 
 

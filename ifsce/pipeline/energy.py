@@ -20,6 +20,8 @@ _FEE = 0.08
 # The ridge is a share of W's mean variance, plus a variance that nobody sees. Beyond a few classes, many
 # partitions nearly tie, and a free metric lets a trace of noise decide between them.
 _RIDGE, _FEW, _STIFF_RIDGE, _INVISIBLE = 0.08, 3, 1.0, 1.0
+# The share also grows with that variance, by 1 at this one. Black and white are no shades of one thing.
+_BEYOND_SHADING = 400.0
 # Added to each class's area and weight, so that neither term grows without bound.
 _SPECK = 0.001
 # The price and the fee fall with the image's coherence, down to this share.
@@ -63,14 +65,16 @@ def _color_term(scatter: Doubles2, sums: Doubles2, within: Doubles2, metric: Dou
             mean = sums[group, i] / sums[group, WEIGHT]
             for j in range(3):
                 within[i, j] -= mean * sums[group, j]
-    raised = ridge * (within[0, 0] + within[1, 1] + within[2, 2]) / 3 + _INVISIBLE
+    variance = (within[0, 0] + within[1, 1] + within[2, 2]) / 3
+    growth = (variance / _BEYOND_SHADING) ** 4
+    raised = (ridge + growth) * variance + _INVISIBLE
     for i in range(3):
         within[i, i] += raised
     for i, p, q in (0, 1, 2), (1, 2, 0), (2, 0, 1):
         for j, r, s in (0, 1, 2), (1, 2, 0), (2, 0, 1):
             metric[i, j] = within[p, r] * within[q, s] - within[p, s] * within[q, r]
     determinant = within[0, 0] * metric[0, 0] + within[0, 1] * metric[0, 1] + within[0, 2] * metric[0, 2]
-    raised = ridge * (metric[0, 0] + metric[1, 1] + metric[2, 2]) / 3
+    raised = (ridge + 5 * growth) * (metric[0, 0] + metric[1, 1] + metric[2, 2]) / 3
     for i in range(3):
         metric[i, i] += raised
         for j in range(3):

@@ -102,16 +102,20 @@ class Settings:
         """Check users' names and values. `config` names a TOML file of more, which the others override."""
         known = [declared.name for declared in fields(cls)]
         if "config" in options:
-            paths = [each.name for each in fields(cls) if each.metadata["form"] in ("DIR", "FILE")]
             given = dict(options)
             file = given.pop("config")
-            options = given if file is None else read_config(file, paths) | given
+            options = given if file is None else read_config(file, cls.paths()) | given
         for name in options:
             if name not in known:
                 close = difflib.get_close_matches(name, known, n=1)
                 advice = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}."
                 raise UsageError(f"There is no setting {name!r}; {advice}")
         return cls(**options)
+
+    @classmethod
+    def paths(cls) -> list[str]:
+        """The names of the settings that are locations."""
+        return [each.name for each in fields(cls) if each.metadata["form"] in ("DIR", "FILE")]
 
     def check_shareable(self) -> None:
         """Refuse what cannot go with a collection's classes."""

@@ -16,7 +16,7 @@ from ifsce.errors import StoreError
 from ifsce.storage.sealed import digest, seal, unseal
 from ifsce.storage.store import Store
 
-_HEAD, _PAGES = "runs/catalog.json", "runs/catalog"
+HEAD, _PAGES = "runs/catalog.json", "runs/catalog"
 _PAGE_ITEMS = 4096
 
 Status = Literal["ok", "empty", "failed"]
@@ -88,7 +88,7 @@ class Catalog:
     @classmethod
     def stream(cls, store: Store) -> tuple["Catalog", Iterator[Item]]:
         """The catalog without its items, and the items, which are read a page at a time."""
-        head = _read(store, _HEAD)
+        head = _read(store, HEAD)
         pages = (_read(store, f"{_PAGES}/{name}.json") for name in head.pop("pages"))
         return cls(**head), (item for page in pages for item in _items(page))
 
@@ -113,7 +113,7 @@ class Catalog:
                 store.folder.replace(path, page)
             old.discard(path)
         head = {name: value for name, value in vars(self).items() if name != "items"}
-        store.folder.replace(_HEAD, seal(head | {"pages": names}))
+        store.folder.replace(HEAD, seal(head | {"pages": names}))
         store.folder.remove(old)
 
 

@@ -20,17 +20,17 @@ def mask_path(path: str) -> str:
     return f"{FOLDER}/{path}.png"
 
 
-def _chunk(kind: bytes, body: bytes) -> bytes:
+def png_chunk(kind: bytes, body: bytes) -> bytes:
     return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
 
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_END = _chunk(b"IEND", b"")
+_END = png_chunk(b"IEND", b"")
 
 
 def _ending(head: bytes) -> bytes:
     # The letters' cases mean: ancillary, private, and not to be copied by an editor that changes the pixels.
-    return _chunk(b"ifSC", digest(head).encode()) + _END
+    return png_chunk(b"ifSC", digest(head).encode()) + _END
 
 
 def encode_mask(labels: "NDArray[Any]", colors: "NDArray[Any]") -> bytes:
@@ -49,7 +49,7 @@ def encode_mask(labels: "NDArray[Any]", colors: "NDArray[Any]") -> bytes:
         if labels.min() == 0:
             chunks.append((b"tRNS", bytes(1)))
     chunks.append((b"IDAT", bytes(deflate_encode(_rows(labels, bits).tobytes(), level=1))))
-    head = _SIGNATURE + b"".join(_chunk(*chunk) for chunk in chunks)
+    head = _SIGNATURE + b"".join(png_chunk(*chunk) for chunk in chunks)
     return head + _ending(head)
 
 

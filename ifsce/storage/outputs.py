@@ -20,7 +20,7 @@ DOCUMENTS = ("images.csv", "areas.csv", "report/index.html", SUMMARY)
 REPLACED = "replaced"
 FOLDERS = (masks.FOLDER, store.NAME, REPLACED, "report")
 
-_LEDGER = f"{store.NAME}/runs/documents.json"
+LEDGER = f"{store.NAME}/runs/documents.json"
 
 
 def in_the_way(out: Folder, path: str) -> UsageError:
@@ -79,20 +79,20 @@ def parse_summary(out: Folder, summary: bytes) -> dict[str, Any]:
     raise StoreError(f"{out.locate(SUMMARY)} is damaged; repeat the run to restore it.")
 
 
-def _ledger(out: Folder) -> dict[str, list[str]]:
+def read_ledger(out: Folder) -> dict[str, list[str]]:
     """The hashes that each document may have if ifsce wrote it."""
     try:
-        return dict(unseal(out.read(_LEDGER), _LEDGER))
+        return dict(unseal(out.read(LEDGER), LEDGER))
     except (FileNotFoundError, StoreError):
         return {}
 
 
 def was_written(out: Folder, path: str) -> bool:
-    return path in _ledger(out)
+    return path in read_ledger(out)
 
 
 def is_edited(out: Folder, path: str, present: bytes) -> bool:
-    return digest(present) not in _ledger(out).get(path, ())
+    return digest(present) not in read_ledger(out).get(path, ())
 
 
 def _safeguard(out: Folder, ledger: Mapping[str, list[str]], path: str) -> str:
@@ -104,18 +104,18 @@ def _safeguard(out: Folder, ledger: Mapping[str, list[str]], path: str) -> str:
 
 
 def write_documents(out: Folder, documents: Mapping[str, bytes]) -> None:
-    ledger = _ledger(out)
+    ledger = read_ledger(out)
     hashes = {path: [_safeguard(out, ledger, path), digest(data)] for path, data in documents.items()}
     # The old version is still ours if we are stopped here. An edited one never is, even when it is put back.
     ours = {path: [old, new] if old in ledger.get(path, ()) else [new] for path, (old, new) in hashes.items()}
-    out.replace(_LEDGER, seal(ledger | ours))
+    out.replace(LEDGER, seal(ledger | ours))
     for path, (old, new) in hashes.items():
         if old != new:
             out.replace(path, documents[path])
 
 
 def remove_documents(out: Folder, paths: Iterable[str]) -> None:
-    ledger = _ledger(out)
+    ledger = read_ledger(out)
     for path in paths:
         _safeguard(out, ledger, path)
         out.remove([path])

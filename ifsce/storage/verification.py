@@ -15,7 +15,7 @@ from zlib import crc32
 
 from ifsce.errors import StoreError
 from ifsce.storage import masks, outputs
-from ifsce.storage.catalog import Catalog, Item
+from ifsce.storage.catalog import HEAD, Catalog, Item
 from ifsce.storage.folders import Folder
 from ifsce.storage.heartbeat import Heartbeat, exclusive
 from ifsce.storage.inventory import Inventory, Lot
@@ -26,7 +26,7 @@ from ifsce.storage.store import FORMAT, NAME, ROOT, ROOT_CONTENT, Store, format_
 _THREADS = 16  # reading and hashing both release the interpreter
 _MASKS_PER_JOB = 32
 _OUR_RECORD = re.compile(r"runs/(catalog(/[0-9a-f]{32})?|progress|documents|report)\.json")
-_CATALOG, _LEDGER = f"{NAME}/runs/catalog.json", f"{NAME}/runs/documents.json"
+_CATALOG = f"{NAME}/{HEAD}"
 _PICTURES = re.compile(r"report/pictures/([0-9a-f]{32})\.js")  # named by their hash
 
 
@@ -94,7 +94,7 @@ class _Inspection:
         self._verdict = Verdict()
         self._check_root()
         self._beat = Heartbeat.load(store)
-        self._ledger = outputs._ledger(out)
+        self._ledger = outputs.read_ledger(out)
         # Until a run has finished, it is normal for files to be missing.
         self._is_finished = self._beat.step == "finished" if self._beat else bool(self._ledger)
         self._committed: dict[str, set[str]] = defaultdict(set)  # image ids, by shelf
@@ -131,7 +131,9 @@ class _Inspection:
         is_folder = self._out.is_folder(NAME)
         if is_folder and (root := self._verdict.read(self._out, path)) != ROOT_CONTENT:
             is_newer = (format_of(root or b"") or 0) > FORMAT
-            if not is_newer and (Heartbeat.load(self._store) or outputs._ledger(self._out)):  # so it is ours
+            if not is_newer and (
+                Heartbeat.load(self._store) or outputs.read_ledger(self._out)
+            ):  # so it is ours
                 remedy = partial(self._out.replace, path, ROOT_CONTENT)
                 self._verdict.damage.append(Damage(path, _fault(root), path, remedy))
                 return
@@ -227,8 +229,8 @@ class _Inspection:
 
         if not catalog.shelves and not is_explained(_CATALOG.removesuffix(".json")):
             yield Damage(_CATALOG, "is missing, or one of its pages is", _CATALOG)
-        if not self._ledger and _LEDGER not in named:
-            yield Damage(_LEDGER, "is missing", _LEDGER)
+        if not self._ledger and outputs.LEDGER not in named:
+            yield Damage(outputs.LEDGER, "is missing", outputs.LEDGER)
         for shelf in catalog.shelves.values():
             held, folder = self._committed[shelf], f"{NAME}/{shelf}/done"
             lost = [item.path for item in catalog.items if item.has_result and item.id not in held]

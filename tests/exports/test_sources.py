@@ -7,6 +7,8 @@ import sys
 
 import numpy as np
 import pytest
+import tifffile
+import zarr
 from PIL import Image
 
 import ifsce
@@ -177,3 +179,11 @@ def test_help_lists_the_formats_without_loading_them():
     )
     assert b"{coco,label-studio,ome-zarr,voc}" in done.stdout
     assert b"numpy" not in done.stderr
+
+
+def test_an_image_of_fractions_is_exported_as_16_bit(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", (scene(0) / 255).astype("f4"), photometric="rgb")
+    ifsce.run(tmp_path / "a.tif", tmp_path / "out", k=3, quiet=True)
+    export(tmp_path / "out", "ome-zarr", tmp_path / "zarr", quiet=True)
+    planes = zarr.open_array(tmp_path / "zarr/a.tif.ome.zarr/0", mode="r")[:]
+    np.testing.assert_array_equal(planes, np.moveaxis(scene(0), 2, 0).astype(np.uint16) * 257)

@@ -81,7 +81,7 @@ def test_names_workers_and_batches_change_nothing(first, tmp_path):
 
 
 def test_automatic_k_counts_the_classes_of_the_collection(photos, tmp_path):
-    assert len(run(photos, tmp_path / "auto", k="auto").names) == 3
+    assert len(run(photos, tmp_path / "auto", k="auto", smooth=True).names) == 3
 
 
 def test_an_edit_renames_recolours_and_merges_without_segmenting(photos, out):

@@ -4,11 +4,13 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import skimage.data
 from hypothesis import given
 from hypothesis import strategies as st
 from skimage.color import rgb2lab
 from skimage.data import coffee
 
+import ifsce
 from ifsce.pipeline import counting, energy
 from ifsce.pipeline.contacts import contacts
 from ifsce.pipeline.doubt import doubt
@@ -49,7 +51,9 @@ def naive_energy(units, labels):
     colors, weights, areas = units.points[:WEIGHT].T.astype(float), units.points[WEIGHT], units.points[AREA]
     offsets, k = colors - class_means(colors, weights, labels)[labels], labels.max() + 1
     within = offsets.T * weights @ offsets
-    ridge = (energy._RIDGE if k <= 3 else energy._STIFF_RIDGE) * within.trace() / 3 + energy._INVISIBLE
+    variance = within.trace() / 3
+    share = (energy._RIDGE if k <= 3 else energy._STIFF_RIDGE) + (variance / energy._BEYOND_SHADING) ** 4
+    ridge = share * variance + energy._INVISIBLE
     shapes = [
         energy._PRICE * units.edges[own][:, ~own].sum() / np.sqrt(areas[own].sum() + energy._SPECK)
         + energy._FEE / np.sqrt(weights[own].sum() + energy._SPECK)
@@ -158,7 +162,8 @@ def test_the_traits_of_a_partition_are_those_of_its_pixels(histogram, units):
     assert found == pytest.approx((thinness, min(steps), min(gaps), min(separations)), rel=0.01)
 
     offsets = [(w, colors - class_means(colors, w, labels)[labels]) for w in units.points[[WEIGHT, AREA]]]
-    spread = np.mean([np.log(w @ (offset**2).sum(axis=1) + counting._INVISIBLE) for w, offset in offsets])
+    scatters = np.array([w @ (offset**2).sum(axis=1) + counting._INVISIBLE for w, offset in offsets])
+    spread = np.mean(np.log(scatters) + (scatters / counting._MOTLEY - 1).clip(0))
     assert counting._spread(units.points, labels, 3) == pytest.approx(spread, abs=1e-4)
 
 
@@ -183,3 +188,10 @@ def test_doubt_follows_from_memberships_contacts_and_members(units):
     np.testing.assert_allclose(
         bounds[:, 1], np.maximum(areas @ np.maximum(own, memberships), areas @ other), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("k", [3, None])
+def test_black_and_white_are_not_taken_for_shades_of_one_thing(k):
+    image = skimage.data.astronaut()
+    labels = ifsce.segment(image, k).labels
+    assert set(labels[image.max(axis=2) < 10]).isdisjoint(labels[image.min(axis=2) > 240])

@@ -18,7 +18,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--to",
         required=True,
         metavar="PATH",
-        help="a JSON file for coco and label-studio, a folder for ome-zarr, a folder or a .zip file for voc",
+        help="the file or folder to write, as the format needs",
     )
     parser.add_argument("--images", metavar="DIR", help="the input folder, if it has moved since the run")
     parser.add_argument(

@@ -15,17 +15,13 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.exceptions import ObjectNotFound
 
+from ifsce.errors import visible
 from ifsce.flows.driver import Driver
 
 _REFRESH_SECONDS = 2.0
 # A schedule repeats its failures at every tick, and images.csv has them all.
 _FAILURES_LOGGED, _FAILURES_LISTED = 20, 200
 _REASON = textwrap.TextWrapper(64, " " * 8, " " * 8)  # the UI does not wrap code
-
-
-def visible(text: str) -> str:
-    """One line that JSON and Postgres accept, whatever the bytes in a file's name."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def headline(summary: Mapping[str, Any]) -> str:

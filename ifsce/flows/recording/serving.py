@@ -9,7 +9,6 @@ import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, NoReturn
 from uuid import UUID
@@ -79,8 +78,7 @@ def checked_parameters(inputs: Sequence[str], out: str, options: Mapping[str, An
     """The flow's parameters, in a form that needs neither this working directory nor the config file."""
     settings = RunSettings.of(options)
     plain = settings.as_dict()
-    paths = [each.name for each in fields(settings) if each.metadata["form"] in ("DIR", "FILE")]
-    for name in filter(plain.get, paths):
+    for name in filter(plain.get, settings.paths()):
         plain[name] = absolute(plain[name])
         if not exists(plain[name]):
             raise UsageError(f"{plain[name]}, given as --{name}, does not exist; check the path.")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Check = Callable[[], None]  # runs on a worker, and raises UsageError to say what that worker lacks
 
 # These decide the labels or the stored bytes. Dask compares only its own dependencies.
-LIBRARIES = ("numpy", "numba", "pymetis", "pillow", "imagecodecs", "simplejpeg", "zarr")
+LIBRARIES = ("numpy", "numba", "scipy", "pymetis", "pillow", "imagecodecs", "simplejpeg", "tifffile", "zarr")
 _passed: set[str] = set()
 
 
@@ -46,7 +46,10 @@ def connect(scheduler: str) -> "Client":
 @cache
 def release() -> dict[str, str]:
     """What must be the same on every worker. Two checkouts can differ under one version number."""
-    sources = sorted(Path(ifsce.__file__).parent.rglob("*.py"), key=Path.as_posix)
+    sources = sorted(
+        (file for kind in ("py", "json") for file in Path(ifsce.__file__).parent.rglob(f"*.{kind}")),
+        key=Path.as_posix,
+    )
     build = digest(*(path.read_text("utf-8").encode() for path in sources))[:8]
     libraries = {name: ".".join(version(name).split(".")[:2]) for name in LIBRARIES}
     return {"ifsce": f"{ifsce.__version__}+{build}"} | libraries

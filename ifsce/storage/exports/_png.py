@@ -8,7 +8,8 @@ from typing import Any
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL.PngImagePlugin import putchunk
+
+from ifsce.storage.masks import png_chunk
 
 _HEADER = struct.Struct(">IIBB3x")  # columns, rows, bits and colour type
 _GREY = 0
@@ -40,7 +41,7 @@ def _rebuilt(mask: bytes, chunks: Mapping[bytes, bytes]) -> bytes:
     file, position = BytesIO(), 8
     file.write(mask[:position])
     for kind, body in chunks.items():
-        putchunk(file, kind, body)
+        file.write(png_chunk(kind, body))
     while position < len(mask):
         stop = position + 12 + int.from_bytes(mask[position : position + 4])
         if mask[position + 4 : position + 8] in (b"IDAT", b"IEND"):

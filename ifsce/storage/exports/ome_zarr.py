@@ -83,6 +83,8 @@ def labelled_image(
 
 def _planes(pixels: NDArray[Any]) -> NDArray[Any]:
     """(channels, rows, columns), with one channel if the image is grey. Alpha shows in label 0 instead."""
+    if pixels.dtype.kind == "f":
+        pixels = np.rint(pixels * 65535).astype(np.uint16)
     planes = np.ascontiguousarray(np.moveaxis(pixels[..., :3], 2, 0))
     return planes[:1] if all(np.array_equal(planes[0], other) for other in planes[1:]) else planes
 
