@@ -54,9 +54,15 @@ class Result:
     record; it is called when the record is first needed, and once.
     """
 
-    def __init__(self, method: Method, load: Callable[[Stage], Any]) -> None:
+    def __init__(
+        self,
+        method: Method,
+        load: Callable[[Stage], Any],
+        pick: Callable[[Unsigned], Unsigned] = lambda index: index,
+    ) -> None:
         self._method = method
         self._load = load
+        self._pick = pick
         self._records: dict[str, Any] = {}
 
     @cached_property
@@ -128,6 +134,10 @@ class Result:
         record = self._record("members")
         return PerPair(record.pairs, lambda row: paint(self.histogram.index, record.labels[row]))
 
+    def at(self, pick: Callable[[Unsigned], Unsigned]) -> "Result":
+        """The same, with maps of only the pixels that `pick` takes from a (rows, columns) array."""
+        return Result(self._method, lambda stage: self._record(stage.name), pick)
+
     def __repr__(self) -> str:
         shares = ", ".join(f"{fraction:.1%}" for fraction in self.fractions[:8]) + ", ..." * (self.k > 8)
         return f"<Result: {self.k} class{'es' * (self.k != 1)}{f' ({shares})' if self.k else ''}>"
@@ -157,5 +167,9 @@ class Result:
             self._records[name] = self._load(self._method.stages[name])
         return self._records[name]
 
+    @cached_property
+    def _index(self) -> Unsigned:
+        return self._pick(self._record(self._method.units.name).index)
+
     def _paint(self, per_unit: NDArray[Any]) -> NDArray[Any]:
-        return paint(self._record(self._method.units.name).index, per_unit)
+        return paint(self._index, per_unit)

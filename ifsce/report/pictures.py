@@ -7,6 +7,7 @@ what lies under the pointer, and renaming or recolouring a class outdates no pic
 import io
 import math
 from base64 import b64encode
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,23 +39,23 @@ def draw(original: Picture, result: Result) -> Pictures:
     photo = Image.fromarray(rgb).reduce(step)
     further = math.ceil(max(photo.size) / _TILE_SIDE)
     colors = result.colors.tobytes().hex()
-    confidence = _thinned(result.confidence, step) * _CONFIDENCE_STEPS + 0.5
+    large, small = (result.at(partial(_thinned, step=each)) for each in (step, step * further))
+    confidence = large.confidence * _CONFIDENCE_STEPS + 0.5
     tile = {
         "photo": _jpeg(photo.reduce(further)),
-        "labels": _grid(_thinned(result.labels, step * further)),
+        "labels": _grid(small.labels),
         "colors": colors,
     }
     view = {
         "photo": _jpeg(photo),
-        "labels": _grid(_thinned(result.labels, step)),
+        "labels": _grid(large.labels),
         "colors": colors,
         "pixels": result.pixels.tolist(),
         "confidence": _grid(confidence.astype(np.uint8)),
         "steps": _CONFIDENCE_STEPS,
         "sample": tile["labels"],  # the final labels at the very pixels that the members show
         "members": [
-            {"pair": pair, "labels": _grid(_thinned(labels, step * further))}
-            for pair, labels in getattr(result, "members", {}).items()
+            {"pair": pair, "labels": _grid(labels)} for pair, labels in getattr(small, "members", {}).items()
         ],
     }
     return Pictures(tile, view)

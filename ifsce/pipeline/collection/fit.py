@@ -19,7 +19,7 @@ from ifsce.pipeline.kmeans import group_means, kmeans
 _RESTARTS = 8
 _POWERS = (1.0, 0.5, 0.0)  # of the counts: the lower, the better a rare colour's chance of a class
 _PROTOTYPES = 5
-_TRIAL_IMAGES, _TRIAL_ROUNDS, _ROUNDS = 64, 4, 4
+_TRIAL_IMAGES, _TRIAL_ROUNDS, _ROUNDS = 24, 3, 4
 _LIGHT_PRICE = 0.1  # of moving the classes, against leaving pixels as far from them
 _TOLERATED = 2.0  # times the error that the images have with classes of their own
 # Two classes that seldom share an image can pass for one in two lights. Parting them cuts the cost to this.
