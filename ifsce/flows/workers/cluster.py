@@ -12,9 +12,12 @@ from ifsce.flows.workers import lifeline
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
-_DASK_SETTINGS = {
+DASK_SETTINGS = {
     "distributed.scheduler.allowed-failures": 0,  # the pool retries, and finds the image to blame
+    # These three feed a dashboard that is not served, and take a few percent of each process.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
 }
 _FALSE_STARTS = 3  # per worker, in a row
 
@@ -49,7 +52,7 @@ class EmbeddedCluster:
             import dask.config
             from distributed import Client, LocalCluster
 
-            stack.enter_context(dask.config.set(_DASK_SETTINGS))
+            stack.enter_context(dask.config.set(DASK_SETTINGS))
             silence_dask(stack)
             self._scheduler = LocalCluster(
                 n_workers=0,

@@ -5,6 +5,7 @@ import gc
 import logging
 from importlib import import_module
 
+from ifsce.flows.workers.cluster import DASK_SETTINGS
 from ifsce.flows.workers.lifeline import Lifeline
 
 
@@ -13,7 +14,7 @@ async def _work(lifeline: Lifeline) -> None:
     from distributed import Worker
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # the driver reports what goes wrong
-    dask.config.set({"distributed.worker.profile.enabled": False})
+    dask.config.set(DASK_SETTINGS)
     import_module("ifsce.flows.jobs.batch")
     gc.freeze()
     # Batches are sized to fit, and no result stays here. So Dask's memory limit could only pause us for ever.
