@@ -96,7 +96,7 @@ def large(photograph, count, folder):
         for plot in {path.parent for path in paths}:
             (home / plot).symlink_to("all")
     catalog.save(Store(out))
-    reporting.ALWAYS = 0  # there are no checkpoints to draw from
+    reporting._Report.draw_until = lambda *_: None  # there are no checkpoints to draw from
     for name in ("writing the page", "finding it current"):
         start = time.process_time()
         reporting.report_run(out, catalog, summary, Pool(RunSettings(), None, ExitStack()))

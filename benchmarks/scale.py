@@ -63,7 +63,10 @@ def main():
     feeding = json.loads(large.output)["segment"] / many
     print(f"Time per image, {many:,} against {fewer:,}: {large.seconds / many / (small.seconds / fewer):.2f}")
     print(f"A rerun, against the first run: {again.seconds / large.seconds:.1%}")
-    print(f"Two workers against one: {alone.seconds / large.seconds:.2f}")
+    # A shared machine's speed drifts between runs, which shows in the workers' CPU time for the same work.
+    drift = (alone.cpu - alone.own_cpu) / (large.cpu - large.own_cpu)
+    gain = alone.seconds / large.seconds
+    print(f"Two workers against one: {gain:.2f}, or {gain / drift:.2f} at equal CPU time")
     print(
         f"The driver's CPU per image: {large.own_cpu / many * 1e6:.0f} µs, {feeding * 1e6:.0f} while feeding"
     )

@@ -15,7 +15,8 @@ from ifsce.report.pictures import Pictures, draw
 from ifsce.storage.catalog import Item
 from ifsce.storage.store import Store
 
-_QUICK_PIXELS, _QUICK_SECONDS = 500_000, 0.03  # for one image
+_QUICK_PIXELS, _QUICK_SECONDS = 500_000, 0.025  # for one image
+_WARMING_SECONDS = 0.1  # the first picture loads libraries
 
 
 class Drawn(NamedTuple):
@@ -38,15 +39,15 @@ class Drawing:
             stored = Checkpoints(Store(visit.out), visit.commits())
             # Opening a batch's checkpoints takes longer than a quick method needs for a few small images.
             is_quick = sum(item.pixels for item in visit.items) < _QUICK_PIXELS * len(visit.items)
+            allowed = time.thread_time() + _WARMING_SECONDS
             for item in visit.items:
-                start = time.thread_time()
                 try:
                     pictures[item.id] = self._draw(
                         Checkpoints(stored.store, []) if is_quick else stored, item
                     )
                 except Exception as error:
                     faults[item.path] = _reason(error)
-                is_quick &= time.thread_time() - start < _QUICK_SECONDS
+                is_quick &= time.thread_time() < (allowed := allowed + _QUICK_SECONDS)
             return Drawn(write_pack(visit.out, pictures) if pictures else None, faults)
         except Exception as error:
             return Drawn(None, {item.path: _reason(error) for item in visit.items})
