@@ -58,7 +58,7 @@ class Result:
         self,
         method: Method,
         load: Callable[[Stage], Any],
-        pick: Callable[[Unsigned], Unsigned] = lambda index: index,
+        pick: Callable[[Unsigned], Unsigned] = np.asarray,
     ) -> None:
         self._method = method
         self._load = load
