@@ -222,6 +222,10 @@ class Driver:
             failed = [mask_path(path) for path in self.heartbeat.failures if self._items[path].id]
             outputs.remove_masks(self.out, [entry.path for entry in self.out.entries(failed) if entry])
             catalog.save(self.store)
+        if self.out.leaves_partials and (self._todo or self._follows_a_stop):
+            # No worker writes in OUT itself, but an export may be doing so.
+            left = (entry.path for entry in outputs.partials(self.out))
+            self.out.remove(path for path in left if self._follows_a_stop or "/" in path)
         documents = tables.files(catalog, metrics.NAMES if self._inputs.judge else ())
         self.summary = self._summarise()
         documents[outputs.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()

@@ -6,7 +6,6 @@ from ifsce.flows.plan import StoreIndex, cut
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.storage import masks, outputs
 from ifsce.storage.catalog import Catalog
-from ifsce.storage.disk import PARTIAL
 from ifsce.storage.folders import Folder
 
 _PER_JOB = 2000
@@ -41,7 +40,6 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
             raise outputs.in_the_way(out, path)
     if not same_method or old.names != new.names:
         outputs.remove_documents(out, outputs.DOCUMENTS)
-    out.remove(path for path in present if path.endswith(PARTIAL))
     stale = [path for path in map(masks.mask_path, claimed) if path in present]
     work = Work[str, None](
         "sweep", lambda paths: partial(outputs.remove_masks, out, paths), lambda path: out.remove([path])

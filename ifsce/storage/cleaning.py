@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from ifsce.storage import outputs, store
+from ifsce.storage import outputs
 from ifsce.storage.catalog import Catalog
-from ifsce.storage.disk import is_partial
 from ifsce.storage.folders import Entry, Folder
 from ifsce.storage.heartbeat import Heartbeat, exclusive
 from ifsce.storage.inventory import Inventory, Lot
@@ -58,7 +57,7 @@ def clean(out: Folder, waiting: Callable[[], None]) -> Freed:
     checkpoints = Store.open(out)
     with exclusive(checkpoints, waiting):
         inventory, use = Inventory(checkpoints), _Use(checkpoints)
-        strays = _partials_beside_the_store(out)
+        strays = outputs.partials(out)
         out.remove(entry.path for entry in strays)
         checkpoints.folder.remove(entry.path for entry in inventory.partials)
         by_lot = checkpoints.folder.each(partial(_clean_lot, checkpoints, use), inventory.lots)
@@ -68,12 +67,6 @@ def clean(out: Folder, waiting: Callable[[], None]) -> Freed:
             freed.files[kind] += len(entries)
             freed.sizes[kind] += sum(entry.size for entry in entries)
     return freed
-
-
-def _partials_beside_the_store(out: Folder) -> list[Entry]:
-    ours = set(outputs.FOLDERS) - {store.NAME}
-    entries = out.walk(enter=lambda path: path.partition("/")[0] in ours)
-    return [entry for entry in entries if is_partial(entry.path)]
 
 
 def _clean_lot(checkpoints: Store, use: _Use, lot: Lot) -> Waste:

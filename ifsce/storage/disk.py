@@ -44,6 +44,8 @@ def is_partial(path: str) -> bool:
 
 
 class Disk(Folder):
+    leaves_partials = True
+
     def _retried(self, act: Callable[[*Ts], R], *arguments: *Ts) -> R:
         backoff = Backoff(self.location)
         while True:

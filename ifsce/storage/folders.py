@@ -37,6 +37,8 @@ class Folder(ABC):
     become OutageError if they last. Threads may share a folder.
     """
 
+    leaves_partials = False  # a writer that is killed leaves a file
+
     def __init__(self, location: str) -> None:
         self.location = location
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.storage import masks, store
-from ifsce.storage.folders import Folder
+from ifsce.storage.disk import is_partial
+from ifsce.storage.folders import Entry, Folder
 from ifsce.storage.sealed import digest, seal, unseal
 
 SUMMARY, PALETTE = "run.json", "palette.json"
@@ -70,6 +71,12 @@ def write_mask(out: Folder, path: str, mask: bytes, guard: Callable[[], None]) -
 def remove_masks(out: Folder, paths: list[str]) -> None:
     out.each(lambda path: _keep_if_edited(out, path, out.read_if_present(path)), paths)
     out.remove(paths)
+
+
+def partials(out: Folder) -> list[Entry]:
+    """What killed writers have left where users look."""
+    entries = out.walk(enter=lambda path: path != store.NAME and path.partition("/")[0] in FOLDERS)
+    return [entry for entry in entries if is_partial(entry.path)]
 
 
 def parse_summary(out: Folder, summary: bytes) -> dict[str, Any]:

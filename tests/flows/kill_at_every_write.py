@@ -67,6 +67,7 @@ def main(scratch, start):
         assert published(out) == expected, f"other results after write {write}"
         assert computed(out) == {stage: len(wanted[stage] - kept.get(stage, set())) for stage in wanted}
         assert not (out / "replaced").exists()
+        assert all("store.zarr" in path.parts for path in out.rglob("*-partial"))
         assert all(result.members and result.nystrom for result in ifsce.open_run(out).values())
         shutil.rmtree(out)
     return write

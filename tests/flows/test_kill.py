@@ -19,6 +19,19 @@ def photos(many):
     return many
 
 
+def fatal(condition, folder):
+    """An environment in which a worker dies of an audit `event` and `arguments` that meet a condition."""
+    (folder / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def crash(event, arguments):\n"
+        f"    if {condition}:\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "if 'ifsce.flows.workers.worker' in sys.orig_argv:\n"
+        "    sys.addaudithook(crash)\n"
+    )
+    return os.environ | {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
+
+
 @pytest.mark.parametrize("start", ["fresh", "changed"])
 def test_kill_at_every_write(tmp_path, start):
     program = [sys.executable, "-m", "tests.flows.kill_at_every_write", tmp_path, start]
@@ -49,6 +62,15 @@ def test_a_killed_worker_is_replaced(photos, out, undisturbed):
             worker.kill()
         driver.communicate(timeout=120)
     assert driver.returncode == 0
+    assert published(out) == undisturbed
+
+
+def test_a_worker_killed_while_it_writes_a_mask_leaves_nothing_of_it(photos, out, undisturbed, tmp_path):
+    (life := tmp_path / "life").touch()
+    renames = "event == 'os.rename' and arguments[1].endswith('/007.png.png')"
+    env = fatal(f"{renames} and os.path.exists({str(life)!r}) and not os.unlink({str(life)!r})", tmp_path)
+    assert command("run", photos, "--out", out, *OPTIONS, env=env).returncode == 0
+    assert not life.exists()
     assert published(out) == undisturbed
 
 
@@ -93,15 +115,7 @@ def test_a_second_run_waits_for_the_first_and_leaves_only_its_own_masks(photos, 
 
 
 def test_an_image_that_crashes_its_worker_is_the_only_one_to_fail(photos, out, undisturbed, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os, sys\n"
-        "def crash(event, arguments):\n"
-        "    if event == 'open' and os.path.basename(str(arguments[0])) == '007.png':\n"
-        "        os.kill(os.getpid(), 9)\n"
-        "if 'ifsce.flows.workers.worker' in sys.orig_argv:\n"
-        "    sys.addaudithook(crash)\n"
-    )
-    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    env = fatal("event == 'open' and str(arguments[0]).endswith('/007.png')", tmp_path)
     done = command("run", photos, "--out", out, "-k", 3, "--workers", 1, "--batch-size", 8, env=env)
     (failed,) = (row for row in table(out) if row["status"] != "ok")
     assert (done.returncode, failed["path"]) == (1, "007.png")
