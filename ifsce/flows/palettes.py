@@ -1,7 +1,7 @@
 """Which palette a run with collection classes uses, and keeping `palette.json` in OUT."""
 
-import posixpath
 from collections.abc import Callable
+from dataclasses import fields
 
 from ifsce.errors import UsageError
 from ifsce.pipeline.collection.palette import Palette
@@ -9,28 +9,24 @@ from ifsce.settings import RunSettings
 from ifsce.storage import outputs
 from ifsce.storage.catalog import Catalog
 from ifsce.storage.folders import Folder
-from ifsce.storage.locations import absolute, open_folder
-
-# A change to one of these asks for other classes.
-_DECISIVE = ("k", "max_k", "space", "threshold", "seed", "ignore_color", "ignore_tolerance", "bit_depth")
+from ifsce.storage.locations import absolute, split
 
 
 def fit_settings(settings: RunSettings) -> tuple[tuple[str, str], ...]:
+    """Those that decide the classes. Folders move, so of a location only its presence counts."""
     plain = settings.as_dict()
-    decisive = {name: plain[name] for name in _DECISIVE} | {
-        "mask": bool(settings.mask),
-        "sample": settings.sample,
-    }
-    return tuple(sorted((name, str(value).lower()) for name, value in decisive.items()))
+    plain |= {name: bool(plain[name]) for name in settings.paths()}
+    decisive = sorted(each.name for each in fields(settings) if each.metadata["refits"])
+    return tuple((name, str(plain[name]).lower()) for name in decisive)
 
 
 def given_palette(settings: RunSettings) -> Palette | None:
     """The one that `--palette` names."""
     if settings.palette is None:
         return None
-    folder, name = posixpath.split(absolute(settings.palette))
+    folder, name = split(absolute(settings.palette))
     try:
-        file = open_folder(folder).read(name)
+        file = folder.read(name)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         raise UsageError(
             f"There is no file {settings.palette}; give an earlier run's palette.json."
@@ -67,7 +63,7 @@ class PaletteFile:
         elif changed:
             self._say("Fitting new classes, since the last ones were a trial on a sample.")
         # The first frames of a growing folder may be blank, and must not fix its classes for good.
-        too_few = len(self._last.entries) < (self._settings.k or 0) and not worked_on
+        too_few = len(self._last.entries) < (self._settings.k or 2) and not worked_on
         return None if changed or too_few else self._last
 
     def adopt(self, palette: Palette) -> Palette:
@@ -75,7 +71,9 @@ class PaletteFile:
         if not self._settings.palette and self._last and self._last.model == palette.model:
             palette = self._last._replace(bit_depth=palette.bit_depth, fit=palette.fit)
         if palette != self._present:
-            if self._file is not None and not outputs.was_written(self._out, outputs.PALETTE):
+            # A palette that can be read is ours by its content, even if the store's ledger has gone.
+            unreadable = self._file is not None and self._present is None
+            if unreadable and not outputs.was_written(self._out, outputs.PALETTE):
                 raise outputs.in_the_way(self._out, outputs.PALETTE)
             self._keep_work(palette)
             outputs.write_documents(self._out, {outputs.PALETTE: palette.encode()})

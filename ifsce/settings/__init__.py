@@ -26,38 +26,64 @@ METHODS = tuple(
 MOST_SHARED_CLASSES = 32
 
 
-def setting(default: Any, parse: values.Parser, form: str, summary: str, *, advanced: bool = False) -> Any:
-    """Declare a setting. `form` shows its value in `--help`; a switch has none."""
-    return field(
-        default=default, metadata={"parse": parse, "form": form, "summary": summary, "advanced": advanced}
-    )
+def setting(
+    default: Any,
+    parse: values.Parser,
+    form: str,
+    summary: str,
+    *,
+    advanced: bool = False,
+    refits: bool = False,
+) -> Any:
+    """Declare a setting. `form` shows its value in `--help`; a switch has none.
+
+    With `refits`, a change to it asks for a new fit of a collection's classes.
+    """
+    metadata = {"parse": parse, "form": form, "summary": summary, "advanced": advanced, "refits": refits}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """What decides the labels of an image. None stands for `auto`, or for not given."""
 
-    k: int | None = setting(None, auto_or(whole(1, 4096)), "N|auto", "classes per image (default: auto)")
+    k: int | None = setting(
+        None, auto_or(whole(1, 4096)), "N|auto", "classes per image (default: auto)", refits=True
+    )
     method: str = setting("ifsce", one_of(*METHODS), "NAME", f"one of {', '.join(METHODS)}")
     space: str | None = setting(
-        None, auto_or(one_of("rgb", "lab")), "auto|rgb|lab", "where colours are compared (default: auto)"
+        None,
+        auto_or(one_of("rgb", "lab")),
+        "auto|rgb|lab",
+        "where colours are compared (default: auto)",
+        refits=True,
     )
     threshold: float | None = setting(
         None,
         auto_or(number(16, 200_000)),
         "auto|NUMBER",
         "the JND threshold, a squared RGB distance (default: auto)",
+        refits=True,
     )
     detail: float | None = setting(
         None, number(0, 1), "0..1", "for regions, instead of k: 0 is coarse and 1 is fine (default: 0.5)"
     )
     smooth: bool = setting(False, values.switch, "", "remove speckle from colour classes")
     ignore_color: tuple[int, ...] | None = setting(
-        None, values.color, "COLOR", "leave out pixels of this colour, such as white or '#00b140'"
+        None,
+        values.color,
+        "COLOR",
+        "leave out pixels of this colour, such as white or '#00b140'",
+        refits=True,
     )
-    seed: int = setting(0, whole(0, 2**32 - 1), "N", "the seed of every random choice")
+    seed: int = setting(0, whole(0, 2**32 - 1), "N", "the seed of every random choice", refits=True)
     ignore_tolerance: float = setting(
-        20.0, number(0, 442), "NUMBER", "the RGB distance within which a colour is ignored", advanced=True
+        20.0,
+        number(0, 442),
+        "NUMBER",
+        "the RGB distance within which a colour is ignored",
+        advanced=True,
+        refits=True,
     )
     bit_depth: int | None = setting(
         None,
@@ -65,8 +91,11 @@ class Settings:
         "N|auto",
         "the bits that 16-bit images use (default: auto)",
         advanced=True,
+        refits=True,
     )
-    max_k: int = setting(8, whole(2, 32), "N", "the most classes that automatic k may find", advanced=True)
+    max_k: int = setting(
+        8, whole(2, 32), "N", "the most classes that automatic k may find", advanced=True, refits=True
+    )
     fuzzifiers: tuple[float, ...] = setting(
         (1.1, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0),
         values.fuzzifiers,
@@ -150,10 +179,16 @@ class RunSettings(Settings):
         False, values.switch, "", "fit the collection's classes again, to the present images"
     )
     mask: str | None = setting(
-        None, values.location, "DIR", "masks, named like the images, that are black where pixels are left out"
+        None,
+        values.location,
+        "DIR",
+        "masks, named like the images, that are black where pixels are left out",
+        refits=True,
     )
     truth: str | None = setting(None, values.location, "DIR", "score against these reference segmentations")
-    sample: int | None = setting(None, whole(1, 2**31), "N", "try the settings on N images, drawn at random")
+    sample: int | None = setting(
+        None, whole(1, 2**31), "N", "try the settings on N images, drawn at random", refits=True
+    )
     workers: int | None = setting(
         None,
         auto_or(whole(0, 1024)),

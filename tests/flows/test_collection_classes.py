@@ -140,6 +140,14 @@ def test_a_deleted_palette_comes_back(photos, out):
     assert json.loads((out / "palette.json").read_text())["classes"][0]["name"] == "soil"
 
 
+def test_a_palette_outlives_its_store_and_can_be_fitted_again(photos, out):
+    edited = edit(out, {"name": "soil"})
+    shutil.rmtree(out / "store.zarr")
+    assert run(photos, out).names[0] == "soil"
+    assert run(photos, out, k=2).names == ["class 1", "class 2"]
+    assert [path.read_bytes() for path in (out / "replaced").glob("palette.*")] == [edited]
+
+
 def test_a_fit_to_a_sample_stands_only_if_it_was_edited(first, photos, tmp_path):
     for name in ("plain", "edited"):
         run(photos, tmp_path / name, sample=3)
@@ -256,12 +264,13 @@ def test_a_frame_above_the_collection_s_bit_depth_is_flagged_until_a_refit(tmp_p
     assert "brighter" not in run(frames, out, k=2, refit=True).images["reason"][1]
 
 
-def test_a_blank_first_frame_does_not_fix_the_classes(photos, tmp_path):
+@pytest.mark.parametrize("k", [3, "auto"])
+def test_a_blank_first_frame_does_not_fix_the_classes(photos, tmp_path, k):
     save(tmp_path / "growing/blank.png", np.full((8, 8, 3), SOIL, np.uint8))
-    assert len(run(tmp_path / "growing", tmp_path / "out").names) == 1
+    assert len(run(tmp_path / "growing", tmp_path / "out", k=k).names) == 1
     shutil.copytree(photos, tmp_path / "growing", dirs_exist_ok=True)
     np.testing.assert_array_equal(
-        run(tmp_path / "growing", tmp_path / "out")["0.png"].labels, PLOTS["0.png"][1]
+        run(tmp_path / "growing", tmp_path / "out", k=k)["0.png"].labels, PLOTS["0.png"][1]
     )
 
 
