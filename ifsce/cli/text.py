@@ -7,6 +7,7 @@ from typing import Any
 from ifsce.errors import visible
 
 SCORES = {"accuracy": "accuracy", "miou": "mIoU", "pri": "PRI", "voi": "VoI", "covering": "covering"}
+_FAILURES_SHOWN = 10
 
 
 def printable(text: str) -> str:
@@ -19,14 +20,26 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def tally(images: Mapping[str, int]) -> str:
-    return ", ".join(f"{number:,} {status}" for status, number in images.items() if number or status == "ok")
+def amount(files: int, size: int) -> str:
+    power = min((len(str(size)) - 1) // 3, 4)
+    volume = f"{size / 1000**power:,.1f} {' kMGT'[power]}B" if power else count(size, "byte")
+    return f"{volume} in {count(files, 'file')}"
 
 
 def failure_lines(failures: Mapping[str, str]) -> list[str]:
     return [printable(f"  {path}: {reason}") for path, reason in sorted(failures.items())]
 
 
+def first_failure_lines(failures: Mapping[str, str], advice: str = "") -> list[str]:
+    """`advice` says where the others are."""
+    lines, more = failure_lines(failures), len(failures) - _FAILURES_SHOWN
+    return [*lines[:_FAILURES_SHOWN], f"  and {more:,} more{advice}."] if more > 0 else lines
+
+
 def scores_line(scores: Mapping[str, Any]) -> str:
     figures = ", ".join(f"{title} {scores[name]:.4f}" for name, title in SCORES.items() if scores["images"])
     return f"Scored {count(scores['images'], 'image')}{': ' if figures else ''}{figures}."
+
+
+def say_waiting() -> None:
+    print("A run is using this folder; waiting for it to end.", file=sys.stderr, flush=True)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ifsce.cli import upkeep
+from ifsce.cli import text
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -13,12 +13,10 @@ def call(arguments: argparse.Namespace) -> int:
     from ifsce.storage.cleaning import clean
     from ifsce.storage.locations import open_folder
 
-    freed = clean(open_folder(arguments.out), upkeep.say_waiting)
+    freed = clean(open_folder(arguments.out), text.say_waiting)
     if kinds := [kind for kind, _ in freed.sizes.most_common() if freed.files[kind]]:
-        print(f"Freed {upkeep.amount(freed.files.total(), freed.sizes.total())}:")
-        print(
-            *(f"  {kind}: {upkeep.amount(freed.files[kind], freed.sizes[kind])}" for kind in kinds), sep="\n"
-        )
+        print(f"Freed {text.amount(freed.files.total(), freed.sizes.total())}:")
+        print(*(f"  {kind}: {text.amount(freed.files[kind], freed.sizes[kind])}" for kind in kinds), sep="\n")
     else:
         print("There is nothing to free.")
     if freed.caution:

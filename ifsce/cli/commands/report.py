@@ -7,8 +7,6 @@ from ifsce.cli.options import declare_settings, given_settings
 from ifsce.errors import UsageError
 from ifsce.settings import RunSettings
 
-_FAULTS_SHOWN = 10
-
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", metavar="OUT", help="the run's output folder")
@@ -24,10 +22,8 @@ def call(arguments: argparse.Namespace) -> int:
     if arguments.pictures is not None and arguments.pictures < 0:
         raise UsageError(f"pictures must be 0 or more, not {arguments.pictures}.")
     report = rebuild(arguments.out, RunSettings.of(given_settings(arguments)), arguments.pictures)
-    if faults := text.failure_lines(report.faults):
-        print("No pictures could be made of:", *faults[:_FAULTS_SHOWN], sep="\n")
-    if len(faults) > _FAULTS_SHOWN:
-        print(f"  and {len(faults) - _FAULTS_SHOWN:,} more.")
+    if faults := text.first_failure_lines(report.faults):
+        print("No pictures could be made of:", *faults, sep="\n")
     pictured = f"pictures of {report.pictured:,} of {text.count(report.images, 'image')}"
     print(f"The review page has {pictured}: {text.printable(report.location)}")
     return 1 if faults else 0

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 import ifsce
 from ifsce.cli import text
 from ifsce.cli.options import declare_inputs, declare_settings, given_settings
+from ifsce.flows import tally
 
 if TYPE_CHECKING:
     from ifsce.flows.stored import Run
-
-_FAILURES_SHOWN = 10
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -27,13 +26,9 @@ def call(arguments: argparse.Namespace) -> int:
 
 
 def _closing_summary(run: "Run") -> list[str]:
-    summary, failures = run.summary, text.failure_lines(run.failures)
+    summary = run.summary
     images = text.count(sum(summary["images"].values()), "image")
-    *_, last = summary["stages"].values()
-    lines = [
-        f"{images} in {summary['timings']['total']:.1f} s: {text.tally(summary['images'])} "
-        f"({last['computed']:,} segmented, {last['reused']:,} reused)."
-    ]
+    lines = [f"{images} in {summary['timings']['total']:.1f} s: {tally.of_run(summary)}."]
     if summary["passed_over"]:
         lines.append(f"Passed over, as not images: {text.count(summary['passed_over'], 'file')}.")
     if "classes" in summary:
@@ -49,10 +44,8 @@ def _closing_summary(run: "Run") -> list[str]:
         lines.append(text.scores_line(summary["scores"]))
         if unscored := summary["images"]["ok"] - summary["scores"]["images"]:
             lines.append(f"Not scored: {text.count(unscored, 'image')}; images.csv gives the reasons.")
-    if failures:
-        lines += ["Failed:", *failures[:_FAILURES_SHOWN]]
-    if len(failures) > _FAILURES_SHOWN:
-        lines.append(f"  and {len(failures) - _FAILURES_SHOWN:,} more; `ifsce status` lists them all.")
+    if failures := text.first_failure_lines(run.failures, "; `ifsce status` lists them all"):
+        lines += ["Failed:", *failures]
     return [
         *lines,
         f"Results are in {text.printable(run.out)}: masks/, areas.csv, images.csv and report/index.html.",

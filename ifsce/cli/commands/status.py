@@ -3,6 +3,7 @@
 import argparse
 
 from ifsce.cli import text
+from ifsce.flows import tally
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -20,9 +21,8 @@ def call(arguments: argparse.Namespace) -> int:
     finished = beat.step == "finished"
     state = "Running" if running else "Finished" if finished else "Stopped before the end"
     print(f"{state}; started {beat.started}.")
-    print(
-        f"{sum(beat.images.values()):,} of {text.count(beat.total, 'image')} done: {text.tally(beat.images)}."
-    )
+    done = sum(beat.images.values())
+    print(f"{done:,} of {text.count(beat.total, 'image')} done: {tally.by_status(beat.images)}.")
     if beat.failures:
         print("Failed:", *text.failure_lines(beat.failures), sep="\n")
     if not (running or finished):

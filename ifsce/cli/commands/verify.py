@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from ifsce.cli import text, upkeep
+from ifsce.cli import text
 
 _PROGRESS_SECONDS = 5.0
 
@@ -25,11 +25,11 @@ def call(arguments: argparse.Namespace) -> int:
             last = time.monotonic()
             print(f"Checking: {share:.0%}", file=sys.stderr, flush=True)
 
-    verdict = verify(open_folder(arguments.out), upkeep.say_waiting, progress)
+    verdict = verify(open_folder(arguments.out), text.say_waiting, progress)
     for damage in verdict.damage:
         print(text.printable(f"{damage.path} {damage.fault}."))
     found = text.count(len(verdict.damage), "fault") if verdict.damage else "all is sound"
-    print(f"Checked {upkeep.amount(verdict.files, verdict.size)}: {found}.")
+    print(f"Checked {text.amount(verdict.files, verdict.size)}: {found}.")
     if verdict.edited:
         print(f"Edited since the run, and left alone: {text.count(verdict.edited, 'mask')}.")
     if not verdict.is_withdrawn:

@@ -16,6 +16,7 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.exceptions import ObjectNotFound
 
 from ifsce.errors import visible
+from ifsce.flows import tally
 from ifsce.flows.driver import Driver
 
 _REFRESH_SECONDS = 2.0
@@ -25,12 +26,7 @@ _REASON = textwrap.TextWrapper(64, " " * 8, " " * 8)  # the UI does not wrap cod
 
 
 def headline(summary: Mapping[str, Any]) -> str:
-    *_, last = summary["stages"].values()
-    images = (f"{count:,} {status}" for status, count in summary["images"].items() if count or status == "ok")
-    return (
-        f"{', '.join(images)} ({last['computed']:,} segmented, {last['reused']:,} reused) "
-        f"in {summary['timings']['total']:.1f} s."
-    )
+    return f"{tally.of_run(summary)} in {summary['timings']['total']:.1f} s."
 
 
 def markdown(summary: Mapping[str, Any], out: str, failures: Mapping[str, str]) -> str:
