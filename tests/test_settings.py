@@ -26,7 +26,15 @@ def test_settings_read_back_from_json():
 
 @pytest.mark.parametrize(
     "options",
-    [{"k": True}, {"k": [3]}, {"seed": -1}, {"fuzzifiers": 2}, {"ignore_color": "1,2"}, {"track": "no"}],
+    [
+        {"k": True},
+        {"k": [3]},
+        {"seed": -1},
+        {"fuzzifiers": 2},
+        {"ignore_color": "1,2"},
+        {"ignore_color": (1.0, 1.0, 1.0)},
+        {"track": "no"},
+    ],
 )
 def test_a_bad_value_names_its_setting(options):
     with pytest.raises(UsageError, match=f"^{next(iter(options))} must be"):

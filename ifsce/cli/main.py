@@ -1,12 +1,14 @@
 """The `ifsce` command."""
 
 import argparse
+import difflib
 import gc
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import ifsce
 from ifsce.cli import commands
@@ -16,6 +18,21 @@ from ifsce.cli.text import printable
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ifsce.UsageError(f"{message}; see `{self.prog} --help`.")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A command refuses what it does not know. argparse leaves that to `ifsce`, which has no flags."""
+        arguments, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            self._refuse(unknown[0])
+        return arguments, unknown
+
+    def _refuse(self, word: str) -> NoReturn:
+        if not word.startswith("-"):
+            self.error(f"{word!r} has no place here")
+        flag, flags = word.partition("=")[0], re.findall(r"(?<= )--?[a-z][a-z-]*", self.format_help())
+        if close := difflib.get_close_matches(flag, flags, n=1):
+            raise ifsce.UsageError(f"There is no flag {flag}; did you mean {close[0]}?")
+        self.error(f"There is no flag {flag}")
 
 
 def _parser() -> argparse.ArgumentParser:

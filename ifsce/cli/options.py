@@ -7,6 +7,18 @@ from typing import Any
 
 from ifsce.settings import RunSettings
 
+# A later flag replaces an earlier one, but whoever repeats one of these means both values.
+_ONCE = ("ignore_color", "ignore_label", "mask", "truth")
+
+
+class _Once(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, flag: Any = None
+    ) -> None:
+        if getattr(namespace, self.dest, value) != value:
+            parser.error(f"{flag} takes one value, and can be given only once")
+        setattr(namespace, self.dest, value)
+
 
 def declare_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -26,6 +38,8 @@ def declare_settings(
             summary += f" (default: {','.join(shown)})"
         flag = f"-{setting.name}" if len(setting.name) == 1 else f"--{setting.name.replace('_', '-')}"
         kind: dict[str, Any] = {"metavar": form} if form else {"action": "store_true"}
+        if setting.name in _ONCE:
+            kind["action"] = _Once
         group = advanced if setting.metadata["advanced"] else usual
         group.add_argument(flag, default=argparse.SUPPRESS, help=summary, **kind)
     if wanted("config"):

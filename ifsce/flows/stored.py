@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from ifsce.errors import StoreError, UsageError
@@ -97,8 +98,8 @@ class Run(Mapping[str, Result]):
             committed = {row.image for commit in self._store.commits(last) for row in commit.rows}
         return {item.path: item for item in items if item.has_result or item.id in committed}
 
-    def __getitem__(self, path: str) -> Result:
-        path = path.removeprefix("./")
+    def __getitem__(self, key: str | PurePath) -> Result:
+        path = PurePath(key).as_posix() if isinstance(key, str | PurePath) else repr(key)  # without a `./`
         if path not in self._results:
             reason = self.failures.get(path)
             raise KeyError(f"{path} failed: {reason}" if reason else path)

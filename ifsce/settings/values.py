@@ -96,6 +96,8 @@ def color(value: Any) -> tuple[int, ...]:
                 text = f"#{text}"
             value = re.split(r"\s*,\s*|\s+", text) if text[:1].isdigit() else ImageColor.getrgb(text)
         red, green, blue = map(whole(0, 255), value)
+        if max(red, green, blue) == 1 and any(isinstance(part, float) for part in value):
+            raise ValueError  # (1.0, 1.0, 1.0) is meant as white, and would be read as black
     except (TypeError, ValueError):
         raise ValueError("a colour such as white, #00b140 or 0,177,64") from None
     return red, green, blue

@@ -34,6 +34,8 @@ def read_image(path: Location, *, max_pixels: int = RunSettings.max_pixels) -> P
 
     Raises `ImageError`, naming the file and the cause, for any file that cannot be read.
     """
+    if max_pixels != RunSettings.max_pixels:  # a bad limit must not pass for a damaged file
+        max_pixels = RunSettings(max_pixels=max_pixels).max_pixels
     folder, name = split(location := absolute(path))
     try:
         if not is_url(location):

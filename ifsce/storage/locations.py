@@ -23,6 +23,8 @@ def absolute(location: Location) -> str:
 
     A URL that could hold a secret is refused, and never repeated. So the result may be stored and shown.
     """
+    if not isinstance(location, str | os.PathLike):
+        raise UsageError(f"A path must be text or a Path, not {type(location).__name__}.")
     text = os.fspath(location)
     if start := re.match(r"s3://?", text, re.IGNORECASE):  # pathlib leaves one of the slashes
         return _url(text[start.end() :])

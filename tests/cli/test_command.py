@@ -41,7 +41,11 @@ def test_failures_are_named_safely_and_exit_with_1(photos, out, capsys):
         (["--fuzzifiers", "1,2"], "fuzzifiers must be"),
         (["--method", "ifcse"], "ifsce-paper"),
         (["--threshold", "nan"], "threshold must be"),
-        (["--treshold", "5"], "--treshold"),
+        (["--treshold", "5"], "no flag --treshold; did you mean --threshold?"),
+        (["--k=3"], "did you mean -k?"),
+        (["--xyzzy"], "`ifsce run --help`"),
+        (["truth"], "'truth' has no place"),
+        (["--ignore-color", "white", "--ignore-color", "black"], "only once"),
     ],
 )
 def test_a_wrong_call_gets_one_line_and_writes_nothing(photos, out, capsys, arguments, named):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -169,6 +170,15 @@ def test_larger_samples_and_the_full_run_reuse_a_sample(tmp_path, out):
         assert computed(out)["histogram"] == size - len(taken)
         assert taken <= set(rows(out))
         assert len(taken := set(masks(out))) == size
+
+
+def test_python_takes_paths_and_names_what_is_none(photos, out):
+    done = ifsce.run(photos / "000.png", out, k=3, workers=0, quiet=True)
+    assert [key in done for key in (Path("000.png"), "./000.png", 0)] == [True, True, False]
+    with pytest.raises(ifsce.UsageError, match="not ndarray"):
+        ifsce.run([samples.patches()], out)
+    with pytest.raises(ifsce.UsageError, match="max_pixels must be"):
+        ifsce.read_image(photos / "000.png", max_pixels="many")
 
 
 def test_flags_override_a_config_file(photos, out, tmp_path):
