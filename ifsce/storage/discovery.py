@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
@@ -50,7 +50,9 @@ class _Source(NamedTuple):
 
 def discover(inputs: Sequence[Location], out: str | None, references: Sequence[str] = ()) -> Listing:
     """List the images. Nothing that ifsce writes is taken, nor the folders of references."""
-    sources = [source for given in inputs for source in _sources(given)]
+    locations = [absolute(given) for given in inputs]
+    homes = {parent_and_name(location)[0] for location in locations if _suffix(location) in IMAGE_SUFFIXES}
+    sources = [source for given in zip(inputs, locations, strict=True) for source in _sources(*given, homes)]
     named = ", ".join(map(str, inputs[:3])) + (", ..." if len(inputs) > 3 else "")
     if not inputs:
         raise UsageError("Name at least one input.")
@@ -64,15 +66,18 @@ def discover(inputs: Sequence[Location], out: str | None, references: Sequence[s
     search = _Search(listing, out, references)
     found = {entry.path: entry for entry in search.entries(list(dict.fromkeys(sources)))}
     if not found:
-        raise NoImagesError(f"There are no images in {named}; check the path.")
+        advice = "name images, a folder or a .txt file of paths" if sources[0].name else "check the path"
+        raise NoImagesError(f"There are no images in {named}; {advice}.")
     listing.entries = [found[path] for path in sorted(found)]
     return listing
 
 
-def _sources(given: Location) -> Iterator[_Source]:
-    location = absolute(given)
+def _sources(given: Location, location: str, homes: Container[str]) -> Iterator[_Source]:
+    """`homes` are the folders of the images that the inputs name one by one."""
     if (_is_image_url(location) and not _WILDCARD.search(location)) or exists(location):
         is_list = location.lower().endswith(path_lists.SUFFIXES) and not open_folder(location).is_folder("")
+        if is_list and parent_and_name(location)[0] in homes:  # a shell's `photos/*` takes in notes.txt
+            is_list = path_lists.is_path_list(location)
         for named in path_lists.read_path_list(location) if is_list else [location]:
             is_folder = not _is_image_url(named) and open_folder(named).is_folder("")
             yield _Source(named) if is_folder else _Source(*parent_and_name(named))
@@ -87,8 +92,7 @@ def _sources(given: Location) -> Iterator[_Source]:
 
 
 def _suffix(path: str) -> str:
-    dot = path.rfind(".")
-    return path[dot:].lower() if dot > path.rfind("/") + 1 else ""
+    return posixpath.splitext(path)[1].lower()
 
 
 def _is_image_url(location: str) -> bool:
@@ -112,6 +116,8 @@ class _Search:
         self.written = [resolved(f"{out}/{name}") for name in outputs.FOLDERS] if out else []
         self._resolved = cache(resolved)
         self._references = [resolved(absolute(folder)) for folder in references]
+        for folder in self._references:
+            self._check_apart(folder)
         self.closed = {*self.written, *self._references, *([resolved(absolute(out))] if out else [])}
 
     def entries(self, sources: Sequence[_Source]) -> Iterator[Entry]:
@@ -122,7 +128,7 @@ class _Search:
             # A shell's glob may reach into OUT and the references, and what it finds there is passed over.
             if self._lies_in(source.folder, self.written):
                 if not source.name:
-                    raise UsageError(f"{source.folder} is part of the output; choose another output folder.")
+                    self._check_apart(source.folder)
             elif self._lies_in(source.folder, apart):
                 continue
             elif source.name:
@@ -136,6 +142,11 @@ class _Search:
                 yield from self._below(path)
             elif is_url(self.root.location):
                 raise UsageError(f"{self.root.locate(path)} does not exist; check the path.")
+
+    def _check_apart(self, folder: str) -> None:
+        """A run replaces its own masks, and so cannot also read them."""
+        if self._lies_in(folder, self.written):
+            raise UsageError(f"{folder} is part of the output; choose another output folder.")
 
     def _lies_in(self, folder: str, places: Sequence[str]) -> bool:
         return any(is_within(self._resolved(folder), place) for place in places)

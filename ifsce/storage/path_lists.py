@@ -1,10 +1,13 @@
 """A text file that names one input per line."""
 
 import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
 from unicodedata import normalize
 
 from ifsce.errors import UsageError
 from ifsce.settings.config import decode_text
+from ifsce.storage.images import IMAGE_SUFFIXES
 from ifsce.storage.locations import absolute, exists, split
 
 SUFFIXES = (".txt", ".lst", ".list")
@@ -12,9 +15,24 @@ SUFFIXES = (".txt", ".lst", ".list")
 
 def read_path_list(location: str) -> list[str]:
     """The absolute locations. A relative path may start from the list's folder or from the current one."""
+    return [_find(*line) for line in _lines(location)]
+
+
+def is_path_list(location: str) -> bool:
+    """Whether any line names an image, or something that exists. Notes and annotations have none."""
+    for line, home, where in _lines(location):
+        with suppress(UsageError):
+            if posixpath.splitext(_bare(line))[1].lower() in IMAGE_SUFFIXES or _find(line, home, where):
+                return True
+    return False
+
+
+def _lines(location: str) -> Iterator[tuple[str, str, str]]:
+    """Each line that is not blank, with the list's folder and the words that name the line."""
     folder, name = split(location)
-    lines = enumerate(decode_text(folder.read(name), location).split("\n"), 1)
-    return [_find(line, folder.location, f"line {n} of {location}") for n, line in lines if _bare(line)]
+    for number, line in enumerate(decode_text(folder.read(name), location).split("\n"), 1):
+        if _bare(line):
+            yield line, folder.location, f"line {number} of {location}"
 
 
 def _bare(line: str) -> str:

@@ -52,6 +52,21 @@ def test_outputs_and_references_are_not_inputs(make):
     assert found("in/out", out="in/out") == ["mine.png"]
     with pytest.raises(UsageError, match="part of the output"):
         found("in/out/masks", out="in/out")
+    with pytest.raises(UsageError, match="part of the output"):
+        found("in", out="in/out", references=["in/out/masks"])
+
+
+def test_a_shell_s_glob_may_take_in_notes_but_a_faulty_list_is_still_refused(make, tmp_path):
+    make("in/1.png", "in/a/2.png", "in/paths.csv")
+    (text := tmp_path / "in/notes.txt").write_text("By the river, 12/03\nhttps://example.org\n")
+    assert found("in/1.png", text) == ["1.png"]
+    assert discover(["in/1.png", text], "out").passed_over == 1
+    for lines in "gone.png", "gone\na":
+        text.write_text(lines)
+        with pytest.raises(UsageError, match="line 1"):
+            found("in/1.png", text)
+    with pytest.raises(UsageError, match=r"\.txt file of paths"):
+        found("in/paths.csv")
 
 
 def test_links_are_followed_but_not_in_circles(make, tmp_path):
