@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
-from ifsce.errors import ImageError
+from ifsce.errors import ImageError, UsageError
 from ifsce.flows.jobs.scoring import Judge
 from ifsce.flows.jobs.survey import read_file
 from ifsce.flows.plan import cut
@@ -14,7 +14,7 @@ from ifsce.settings import RunSettings
 from ifsce.storage import masks
 from ifsce.storage.folders import Folder
 from ifsce.storage.labels import decode_labels
-from ifsce.storage.locations import Location, open_folder, split
+from ifsce.storage.locations import Location, absolute, is_within, open_folder, resolved, split
 from ifsce.storage.references import References, list_labels
 from ifsce.storage.store import Store
 
@@ -28,6 +28,7 @@ class Scored(NamedTuple):
     path: str
     scores: dict[str, float]
     reason: str  # why there are none
+    is_empty: bool = False  # every pixel is left out, which is no fault
 
 
 class Evaluation(NamedTuple):
@@ -42,9 +43,14 @@ def evaluate(location: Location, truth: Location, settings: RunSettings) -> Eval
         folder = folder / masks.FOLDER
     parent, name = split(folder.location)
     ours = name == masks.FOLDER and Store(parent).exists()  # even those that somebody has corrected
-    entries = list_labels(folder.location, "masks")
+    # One folder may lie inside the other, and a file must not then be scored against itself.
+    here, there = resolved(folder.location), resolved(absolute(truth))
+    inner = there.removeprefix(here).strip("/") if is_within(there, here) else ""
+    entries = [e for e in list_labels(folder.location, "masks") if not (inner and is_within(e.path, inner))]
+    if not entries:
+        raise UsageError(f"There are no masks in {location}, apart from the references.")
     paths = [entry.path for entry in entries]
-    references = References(truth, "truth", paths, folder.location, distinct=False)
+    references = References(truth, "truth", paths, folder.location, distinct=here != there)
     pairings = [(path, [entry.path for entry in references.of(path)]) for path in paths]
     judge = Judge(references.folder, settings)
     work = Work[Pairing, list[Scored]](
@@ -77,4 +83,7 @@ def _judge(folder: Folder, ours: bool, judge: Judge, path: str, references: list
     if others:
         return Scored(path, {}, f"The file holds {len(others) + 1} segmentations; save each in its own.")
     # Most other programs count their classes from 0.
-    return Scored(path, *judge.score(labels, references, 0 if ours or masks.is_untouched(data) else None))
+    left_out = 0 if ours or masks.is_untouched(data) else None
+    if left_out == 0 and not labels.any():
+        return Scored(path, {}, "Every pixel is left out.", is_empty=True)
+    return Scored(path, *judge.score(labels, references, left_out))

@@ -1,10 +1,9 @@
 """Files whose pixels are labels and not colours: reference segmentations, and masks."""
 
-import re
 from functools import reduce
 from io import BytesIO
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +14,16 @@ from ifsce.storage.decoding.orientation import ORIENTATION_TAG, upright
 from ifsce.storage.decoding.raster import CHANNELS, Pixels, Raster
 from ifsce.storage.images import opened
 
-_JPEG, _MATLAB = b"\xff\xd8\xff", b"MATLAB"
-# JPEG, AVIF, and WebP whose picture is a "VP8 " chunk.
-_LOSSY = re.compile(rb"\xff\xd8\xff|.{4}ftyp|RIFF.{4}WEBPVP8 ", re.DOTALL)
+_MATLAB = b"MATLAB"
 _FAINT = 64
 _PNG_COLOR_TYPE = 25  # its place in the file
+_ROWS_JUDGED, _MANY_COLORS = 64, 256
+
+
+class _Samples(NamedTuple):
+    color: Pixels  # upright (rows, columns, 1 or 3), with no profile applied
+    hidden: NDArray[np.bool_] | None  # the pixels under half alpha, if there are any
+    lossy: bool
 
 
 def decode_labels(data: bytes, *, max_pixels: int) -> list[Pixels]:
@@ -30,16 +34,25 @@ def decode_labels(data: bytes, *, max_pixels: int) -> list[Pixels]:
     """
     if data.startswith(_MATLAB):
         return _matlab(data)
-    if data.startswith(_JPEG):
-        raise ImageError("The file is a JPEG, which blurs labels; save the original as a PNG.")
-    samples, hidden = _samples(data, max_pixels)
+    samples, hidden, lossy = _samples(data, max_pixels)
+    if lossy:
+        name = formats.identify(data)[0]
+        raise ImageError(f"The file is a lossy {name}, which blurs labels; save the original as a PNG.")
     values = samples[..., 0]
     if samples.shape[2] > 1 and any((samples[..., channel] != values).any() for channel in (1, 2)):
         values = values.astype(np.int32 if samples.itemsize == 1 else np.int64)
         for channel in 1, 2:
             values <<= 8 * samples.itemsize
             values |= samples[..., channel]
+        if _is_photograph(values):
+            raise ImageError("The file looks like a photograph; keep the labels in a folder of their own.")
     return [values if hidden is None else np.where(hidden, np.int32(-1), values)]
+
+
+def _is_photograph(colors: Pixels) -> bool:
+    """It has many colours, and most neighbours differ. No segmentation has both."""
+    rows = colors[:: max(1, len(colors) // _ROWS_JUDGED)]
+    return 2 * int(np.count_nonzero(np.diff(rows))) > rows.size and len(np.unique(rows)) > _MANY_COLORS
 
 
 def decode_mask(data: bytes, *, max_pixels: int) -> NDArray[np.bool_]:
@@ -49,11 +62,11 @@ def decode_mask(data: bytes, *, max_pixels: int) -> NDArray[np.bool_]:
         if others:
             raise ImageError("The file holds several masks; save the one that you want as a PNG.")
         return np.asarray(first != 0)
-    samples, hidden = _samples(data, max_pixels)
+    samples, hidden, lossy = _samples(data, max_pixels)
     if hidden is not None:
         return ~hidden
     brightest = reduce(np.maximum, np.moveaxis(samples, 2, 0))
-    if not _LOSSY.match(data):
+    if not lossy:
         return np.asarray(brightest > 0)
     # Compression leaves black a little above zero.
     if 0 < brightest.max() < _FAINT:
@@ -61,10 +74,9 @@ def decode_mask(data: bytes, *, max_pixels: int) -> NDArray[np.bool_]:
     return np.asarray(brightest > brightest.max() // 2)
 
 
-def _samples(data: bytes, max_pixels: int) -> tuple[Pixels, NDArray[np.bool_] | None]:
-    """Upright (rows, columns, 1 or 3), with no profile applied; and any pixels under half alpha."""
+def _samples(data: bytes, max_pixels: int) -> _Samples:
     with opened(data, max_pixels) as header:
-        raster = _indexed(data) or header.load()
+        raster = _verbatim(data) or header.load()
     samples = upright(np.ascontiguousarray(np.atleast_3d(raster.samples)), raster.orientation)
     channels, white = CHANNELS[raster.space], raster.white or np.iinfo(samples.dtype).max
     color, hidden = samples[..., :channels], samples[..., channels:] <= white // 2
@@ -72,17 +84,21 @@ def _samples(data: bytes, max_pixels: int) -> tuple[Pixels, NDArray[np.bool_] | 
         color = white - color
     if raster.space == "cmyk":
         color = np.minimum(color[..., :3], color[..., 3:])
-    return color, hidden[..., 0] if hidden.any() else None
+    return _Samples(color, hidden[..., 0] if hidden.any() else None, raster.lossy)
 
 
-def _indexed(data: bytes) -> Raster | None:
-    """The palette's indices, if the file has a palette."""
+def _verbatim(data: bytes) -> Raster | None:
+    """The stored numbers, where they are the labels and a viewer would show something else."""
     name = formats.identify(data)[0]
     if name == "TIFF":
         from tifffile import TiffFile
 
         with TiffFile(BytesIO(data)) as file:
-            if (page := file.pages.first).photometric != 3:
+            page = file.pages.first
+            # tifffile marks an array of booleans as "white is zero", but its author means True to be kept.
+            is_boolean = page.is_shaped and page.bitspersample == 1
+            is_wide = page.dtype is not None and (page.dtype.kind == "i" or page.dtype in ("u4", "u8"))
+            if page.photometric != 3 and not (page.samplesperpixel == 1 and (is_boolean or is_wide)):
                 return None
             indices = page.asarray().astype(page.dtype if page.bitspersample > 1 else np.uint8, copy=False)
             return Raster(indices, "grey", orientation=int(page.tags.valueof(ORIENTATION_TAG, 1)))

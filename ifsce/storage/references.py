@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from unicodedata import normalize
 
 from ifsce.errors import UsageError
@@ -14,7 +15,7 @@ from ifsce.storage.locations import Location, is_within, open_folder, resolved
 
 _SUFFIXES = IMAGE_SUFFIXES | {".mat"}
 _TAG = re.compile(
-    r"(?<=[^/])[-_. ](?:image|img|masks?|gt|truth|labels?|annotation|seg|segmentation|pred|prediction)$",
+    r"(?<=[^/])[-_. ](?:masks?|gt|truth|labels?|annotation|seg|segmentation|(image|img|pred|prediction))$",
     re.IGNORECASE,
 )
 
@@ -31,6 +32,12 @@ def _stems(path: str) -> list[str]:
 def _name(path: str) -> str:
     """`a/1` for `a/1.jpg.png` and for `a/1_mask.png`."""
     return _TAG.sub("", _stems(path)[-1])
+
+
+def _is_bystander(entry: Entry) -> bool:
+    """Whether its name calls it an image or a prediction, which a data set may keep beside the reference."""
+    tag = _TAG.search(_stems(entry.path)[-1])
+    return bool(tag and tag[1])
 
 
 def list_labels(location: Location, role: str) -> list[Entry]:
@@ -101,7 +108,7 @@ class References:
         named = defaultdict(list)
         for entry in self.entries:
             named[_name(entry.path)].append(entry)
-        return named
+        return {name: [*filterfalse(_is_bystander, files)] or files for name, files in named.items()}
 
     @cached_property
     def _claims(self) -> Counter[str]:

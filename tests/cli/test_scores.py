@@ -108,6 +108,26 @@ def test_evaluate_names_what_it_could_not_score(ifsce):
     assert "gone" in ifsce("evaluate theirs --truth gone", status=2)
 
 
+def test_an_empty_mask_is_no_fault_in_evaluate_as_in_a_run(ifsce):
+    save(Path("in/b.png"), np.zeros((32, 48, 4), np.uint8))
+    ifsce(f"{RUN} --truth truth")
+    assert ifsce("evaluate out --truth truth --json")["unscored"] == {"b.png.png": "Every pixel is left out."}
+
+
+def test_no_file_is_scored_against_itself_when_one_folder_holds_the_other(ifsce):
+    save(Path("truth/theirs/c.png"), STRIPES)
+    assert "No file in the truth folder" in ifsce("evaluate truth/theirs --truth truth", status=2)
+    Path("in/a.png").unlink()
+    Path("truth").rename("in/truth")
+    assert list(ifsce("evaluate in --truth in/truth --json")["per_image"]) == ["b.png"]
+
+
+def test_an_ignored_colour_holds_in_a_reference_that_has_only_greys(ifsce):
+    save(Path("truth/a.png"), np.uint8([[0, 0, 0], [255, 255, 255], [255, 255, 255]])[STRIPES])
+    scores = ifsce(f"evaluate in --truth truth --json --ignore-label {0xFFFFFF}")
+    assert scores["per_image"]["a.png"]["accuracy"] == 1
+
+
 def test_evaluate_gives_the_figures_of_the_official_benchmark(ifsce, data):
     fixture = data / "bsds500/benchmark-fixture"
     for file in (fixture / "segs").iterdir():

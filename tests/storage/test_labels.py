@@ -53,9 +53,12 @@ REFERENCES = {
     "32-bit": (tiff(STRIPES.astype(np.int32)), STRIPES),
     "1-bit": (saved(KEEP), KEEP * 255),
     "1-bit, white is zero": (tiff(~KEEP, photometric="miniswhite"), KEEP),
+    "signed": (tiff(STRIPES.astype(np.int32) - 1), STRIPES.astype(int) - 1),
+    "beyond 16 bits": (tiff(STRIPES * np.uint32(70_000)), STRIPES * np.uint32(70_000)),
     "colours": (png(patches()), CODES),
     "colours with a profile": (saved(patches(), icc_profile=samples.adobe_profile()), CODES),
     "colours and alpha": (png(np.dstack([patches(), KEEP * np.uint8(255)])), np.where(KEEP, CODES, -1)),
+    "lossless WebP": (saved(patches(), "WEBP", lossless=True), CODES),
     "a MATLAB array": (matlab(labels=STRIPES.astype(float), scale=0.5), STRIPES),
 }
 
@@ -82,9 +85,25 @@ def test_a_bsds_file_gives_each_annotator_and_no_boundaries():
         jpeg(KEEP * np.uint8(255), quality=30),
         jpeg(KEEP[..., None] * np.uint8([120, 0, 0])),
         saved(KEEP * np.uint8(255), "WEBP", quality=30),
+        saved(KEEP * np.uint8(255), "WEBP", quality=30, icc_profile=samples.adobe_profile()),
+        saved(KEEP * np.uint8(255), "TIFF", compression="jpeg", quality=30),
+        tiff(KEEP, metadata={}),
         matlab(mask=KEEP),
     ],
-    ids=["1-bit", "grey", "colour", "alpha", "indexed", "JPEG", "dark JPEG", "lossy WebP", "MATLAB"],
+    ids=[
+        "1-bit",
+        "grey",
+        "colour",
+        "alpha",
+        "indexed",
+        "JPEG",
+        "dark JPEG",
+        "lossy WebP",
+        "extended WebP",
+        "JPEG in TIFF",
+        "booleans in TIFF",
+        "MATLAB",
+    ],
 )
 def test_masks(data):
     np.testing.assert_array_equal(decode_mask(data, max_pixels=10_000), KEEP, strict=True)
@@ -94,6 +113,9 @@ def test_masks(data):
     ("read", "data", "cause"),
     [
         (decode_labels, jpeg(patches()), "blurs labels"),
+        (decode_labels, saved(patches(), "WEBP"), "lossy WebP"),
+        (decode_labels, saved(patches(), "TIFF", compression="jpeg"), "lossy TIFF"),
+        (decode_labels, png(samples.noise(32, 48)), "photograph"),
         (decode_labels, samples.first_half(indexed(STRIPES, TWO_ALIKE)), "cut short"),
         (decode_labels, samples.claiming_size(200, 200), "max_pixels"),
         (decode_labels, matlab(labels=STRIPES)[:200], "damaged"),

@@ -21,6 +21,7 @@ def pairs(folder, images, files, root="/field/day1"):
         ("1.jpg.png 2.png", "1.png 2.jpg.png", ["1.png", "2.jpg.png"]),
         ("1.jpg 2.jpg", "1/ann.png 1/bo.png 2.png 2.mat", ["1/ann.png+1/bo.png", "2.mat+2.png"]),
         ("1.jpg 2_image.png", "1_mask.png 2-GT.png", ["1_mask.png", "2-GT.png"]),
+        ("1.jpg 2.jpg", "1_image.png 1_gt.png 1_pred.png 2_pred.png", ["1_gt.png", "2_pred.png"]),
         ("caf\xe9.jpg", "cafe\u0301.png", ["cafe\u0301.png"]),
         ("a/1.jpg a/2.jpg b/2.jpg", "1.png 2.png", ["1.png", "", ""]),
         ("1.jpg 2.jpg", "day1/1.png day2/1.png day2/2.png", ["day1/1.png", ""]),

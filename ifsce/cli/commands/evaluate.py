@@ -29,4 +29,4 @@ def call(arguments: argparse.Namespace) -> int:
         print(text.scores_line(scores), *text.failure_lines(unscored), sep="\n")
         if unused:
             print(f"No mask for {text.count(len(unused), 'reference')}, such as {text.printable(unused[0])}.")
-    return 1 if unscored else 0
+    return 0 if all(verdict.scores or verdict.is_empty for verdict in verdicts) else 1

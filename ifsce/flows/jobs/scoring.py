@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
@@ -30,7 +31,15 @@ class Judge:
                 found += decode_labels(read_file(self.truth, path), max_pixels=self.settings.max_pixels)
             except ImageError as error:
                 raise ImageError(f"Its reference {path} cannot be used. {error}") from None
-        return found
+        return list(map(self._with_void, found))
+
+    def _with_void(self, reference: NDArray[Any]) -> NDArray[Any]:
+        """A colour-coded file that happens to hold only greys is read as grey, where white is 255."""
+        void = self.settings.ignore_label or 0
+        grey, tint = divmod(void, 0x010101)
+        if tint or not grey or reference.max() > 255:
+            return reference
+        return np.where(reference == grey, np.int32(void), reference)
 
     def score(self, labels: NDArray[Any], paths: Sequence[str], left_out: int | None = 0) -> Verdict:
         try:

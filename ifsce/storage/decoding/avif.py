@@ -34,4 +34,4 @@ def _load(data: bytes, profile: bytes | None, orientation: int) -> Raster:
     if samples.itemsize == 2:
         # Neither library reports the depth. The third byte of the AV1 configuration box flags 12 bits.
         bits = 12 if data[data.index(b"av1C") + 6] & 0x20 else 10
-    return Raster(samples, grey_or_rgb(samples), profile, orientation, 2**bits - 1)
+    return Raster(samples, grey_or_rgb(samples), profile, orientation, 2**bits - 1, lossy=True)

@@ -115,4 +115,4 @@ def _raster(data: bytes, segments: list[_Segment], samples: Pixels, bits: int) -
     if samples.shape[2:] == (4,):
         # Four-channel JPEGs follow Photoshop, which stores the absence of ink.
         space, samples = "cmyk", np.subtract(white, samples, out=samples)
-    return Raster(samples, space, profile, orientation, None if bits == 16 else white)
+    return Raster(samples, space, profile, orientation, None if bits == 16 else white, lossy=True)

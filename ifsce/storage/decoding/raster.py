@@ -25,6 +25,7 @@ class Raster(NamedTuple):
     orientation: int = 1
     white: int | None = None  # where the file states it; 16 bits alone do not, as they often hold fewer
     premultiplied: bool = False
+    lossy: bool = False  # whether compression may have changed the values
 
 
 class Header(NamedTuple):

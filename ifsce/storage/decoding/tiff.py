@@ -150,7 +150,9 @@ def _raster(page: "TiffPage", mask: "TiffPage | None", size: int) -> Raster:
         samples = np.dstack([samples, (_samples(mask, size) != 0) * samples.dtype.type(opaque)])
     orientation = int(page.tags.valueof(ORIENTATION_TAG, 1))
     premultiplied = page.extrasamples[-1:] == (_PREMULTIPLIED,)
-    return Raster(samples, space, page.iccprofile, orientation, white, premultiplied)
+    return Raster(
+        samples, space, page.iccprofile, orientation, white, premultiplied, page.compression in _JPEG
+    )
 
 
 def _samples(page: "TiffPage", size: int) -> Pixels:

@@ -24,15 +24,16 @@ def read_header(data: bytes) -> Header:
 def _load(data: bytes) -> Raster:
     import imagecodecs
 
-    metadata = {}
+    metadata, lossy = {}, False
     frames, position, end = 0, 12, 8 + int.from_bytes(data[4:8], "little")
     while position + 8 <= end:
         kind, length = struct.unpack_from("<4sI", data, position)
         frames += kind == b"ANMF"
+        lossy |= kind == b"VP8 "
         if kind in (b"ICCP", b"EXIF"):
             metadata[kind] = data[position + 8 : position + 8 + length]
         position += 8 + length + length % 2
     if frames > 1:
         raise animated("WebP")
     orientation = exif_orientation(metadata.get(b"EXIF", b""))
-    return Raster(imagecodecs.webp_decode(data), "rgb", metadata.get(b"ICCP"), orientation)
+    return Raster(imagecodecs.webp_decode(data), "rgb", metadata.get(b"ICCP"), orientation, lossy=lossy)
