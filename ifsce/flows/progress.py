@@ -14,6 +14,10 @@ from tqdm import tqdm
 _LINE_INTERVAL = 5.0
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]  # it is generic only in its stubs
+    monitor_interval = 0  # a second thread would forbid forking
+
+
 class Position(NamedTuple):
     title: str
     done: int
@@ -54,8 +58,8 @@ class Progress:
         if self._quiet or done == total:
             yield lambda count: None
         elif sys.stderr.isatty():
-            with tqdm(
-                desc=title, total=total, initial=done, unit=" images", leave=False, smoothing=0.1
+            with _Bar(
+                desc=title, total=total, initial=done, unit=" images", leave=False, smoothing=0.1, miniters=1
             ) as bar:
                 yield bar.update
         else:

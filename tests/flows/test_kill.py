@@ -19,15 +19,16 @@ def photos(many):
     return many
 
 
-def fatal(condition, folder):
-    """An environment in which a worker dies of an audit `event` and `arguments` that meet a condition."""
+def fatal(condition, folder, stop=signal.SIGKILL):
+    """An environment in which a worker is stopped when an audit `event` and `arguments` meet a condition."""
     (folder / "sitecustomize.py").write_text(
         "import os, sys\n"
         "def crash(event, arguments):\n"
         f"    if {condition}:\n"
-        "        os.kill(os.getpid(), 9)\n"
+        f"        os.kill(os.getpid(), {stop})\n"
         "if 'ifsce.flows.workers.worker' in sys.orig_argv:\n"
         "    sys.addaudithook(crash)\n"
+        "os.register_at_fork(after_in_child=lambda: sys.addaudithook(crash))\n"
     )
     return os.environ | {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
 
@@ -54,6 +55,18 @@ def test_a_stopped_driver_leaves_no_process_and_resumes(photos, out, undisturbed
     assert command("run", photos, "--out", out, *OPTIONS).returncode == 0
     assert computed(out)["ensemble"] == IMAGES - kept
     assert published(out) == undisturbed
+
+
+@pytest.mark.parametrize(("stop", "exit_status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_short_run_that_is_stopped_takes_its_frozen_workers_along(photos, out, tmp_path, stop, exit_status):
+    env = fatal("event == 'os.link'", tmp_path, signal.SIGSTOP)
+    with started(photos, out, "--workers", "auto", "--batch-size", "8", env=env) as driver:
+        family = psutil.Process(driver.pid).children
+        frozen = wait_for(lambda: [each for each in family() if each.status() == psutil.STATUS_STOPPED])
+        driver.send_signal(stop)
+        _, errors = driver.communicate(timeout=60)
+    assert (driver.returncode, "Traceback" in errors) == (exit_status, False)
+    wait_for(lambda: all(map(is_gone, frozen)))
 
 
 def test_a_killed_worker_is_replaced(photos, out, undisturbed):
@@ -114,9 +127,10 @@ def test_a_second_run_waits_for_the_first_and_leaves_only_its_own_masks(photos, 
     assert published(out) == undisturbed
 
 
-def test_an_image_that_crashes_its_worker_is_the_only_one_to_fail(photos, out, undisturbed, tmp_path):
+@pytest.mark.parametrize("workers", ["1", "auto"])
+def test_an_image_that_crashes_its_worker_fails_alone(photos, out, undisturbed, tmp_path, workers):
     env = fatal("event == 'open' and str(arguments[0]).endswith('/007.png')", tmp_path)
-    done = command("run", photos, "--out", out, "-k", 3, "--workers", 1, "--batch-size", 8, env=env)
+    done = command("run", photos, "--out", out, "-k", 3, "--workers", workers, "--batch-size", 8, env=env)
     (failed,) = (row for row in table(out) if row["status"] != "ok")
     assert (done.returncode, failed["path"]) == (1, "007.png")
     assert "crashes its worker" in failed["reason"]

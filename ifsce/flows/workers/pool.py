@@ -15,6 +15,7 @@ from ifsce.errors import IfsceError, UsageError
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers import remote
 from ifsce.flows.workers.cluster import EmbeddedCluster, cores, silence_dask
+from ifsce.flows.workers.forks import Forks, can_fork
 from ifsce.settings import RunSettings
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ _BACKLOG = 256  # the least on the user's cluster, which may scale by the work t
 _STRIKES = 2  # a worker can die once for reasons of its own
 _PARTS = 8  # of a piece that kills workers; each further split costs another worker
 _CENSUS_SECONDS = 5.0
+_FEW = 8  # jobs, which take about as long as the embedded cluster needs to start
 
 
 class Work(NamedTuple, Generic[T, R]):
@@ -39,7 +41,7 @@ class Work(NamedTuple, Generic[T, R]):
 
 
 class Pool:
-    """The user's Dask cluster, or else an embedded one that starts when it is first needed."""
+    """The user's Dask cluster, or else an embedded one that starts when work is first worth it."""
 
     def __init__(self, settings: RunSettings, client: "Client | None", resources: ExitStack) -> None:
         if client is not None and settings.scheduler:
@@ -49,6 +51,7 @@ class Pool:
         self._client = client
         self._resources = resources
         self._embedded: EmbeddedCluster | None = None
+        self._forks = Forks()
         self._admission: remote.Admission | None = None
         self._said_waiting = False
 
@@ -85,11 +88,17 @@ class Pool:
 
     def map(self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool) -> Iterator[R]:
         """Each piece's answer, as it comes. `slight` work is not worth starting a cluster for."""
-        if not pieces:
-            return
-        if not self.is_remote and self._embedded is None and (self._settings.workers == 0 or slight):
-            yield from (work.job(piece)() for piece in pieces)
-            return
+        if not self.is_remote and self._embedded is None:
+            if len(pieces) <= _FEW and self._settings.workers is None and can_fork():
+                self._resources.callback(self._forks.close)
+                pieces = yield from self._forks.map(work.job, pieces, self.size)
+            elif slight or self._settings.workers == 0:
+                yield from (work.job(piece)() for piece in pieces)
+                return
+        if pieces:
+            yield from self._on_cluster(work, pieces)
+
+    def _on_cluster(self, work: Work[T, R], pieces: Sequence[list[T]]) -> Iterator[R]:
         self._make_room(len(pieces))
         suspects: list[list[T]] = []
         yield from self._gather(work, pieces, suspects)
@@ -106,6 +115,7 @@ class Pool:
         elif self._embedded:
             self._embedded.grow(min(self.size, jobs))
         else:
+            self._forks.close()
             self._embedded = self._resources.enter_context(EmbeddedCluster(min(self.size, jobs)))
             self._client = self._embedded.client
 
