@@ -177,7 +177,8 @@ class _Search:
             name = entry.path.rpartition("/")[2]
             suffix = _suffix(name)
             is_image = (suffix in IMAGE_SUFFIXES or (named and not suffix)) and not name.startswith("._")
-            if is_image or (entry.problem and self.root.is_folder(entry.path)):
+            # A broken link with a bare name may be a folder of images on a drive that is not mounted.
+            if is_image or (entry.problem and ("." not in name or self.root.is_folder(entry.path))):
                 yield entry
             else:
                 self.listing.passed_over += 1

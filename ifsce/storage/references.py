@@ -68,7 +68,7 @@ class References:
         self, location: Location, role: str, images: Sequence[str], root: str = "", *, distinct: bool = True
     ) -> None:
         self.folder = open_folder(location)
-        self.entries = list_labels(location, role)
+        self.entries = listed = list_labels(location, role)
         if distinct and root and is_within(inner := resolved(root), outer := resolved(self.folder.location)):
             below = inner.removeprefix(outer).strip("/")
             taken = {posixpath.join(below, path) for path in images}
@@ -86,7 +86,7 @@ class References:
             raise UsageError(
                 f"No file in the {role} folder {location} is named like an image; "
                 f"{images[0]} needs one such as {_stems(images[0])[-1]}.png"
-                + ("." if self.entries else ", in a folder apart from the images.")
+                + ("." if self.entries == listed else ", in a folder apart from the images.")
             )
 
     def of(self, image: str) -> list[Entry]:

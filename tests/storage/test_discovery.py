@@ -78,6 +78,13 @@ def test_links_are_followed_but_not_in_circles(make, tmp_path):
     assert found("in") == ["a/1.png", "far/2.png"]
 
 
+def test_a_broken_link_is_listed_if_it_may_be_an_image_or_a_folder(make, tmp_path):
+    make("in/1.png")
+    for name in "2.png", "day2", "notes.txt":
+        (tmp_path / "in" / name).symlink_to("gone")
+    assert found("in") == ["1.png", "2.png", "day2"]
+
+
 @pytest.mark.parametrize("given", ["nowhere", "in/nothing.png", "in", "in/*.png", "nowhere/*.png"])
 def test_no_images_is_an_error_that_names_the_path(make, given):
     make("in/notes.md")

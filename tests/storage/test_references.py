@@ -37,6 +37,8 @@ def test_pairing(tmp_path, images, files, expected):
 def test_an_image_is_not_its_own_reference(tmp_path):
     with pytest.raises(UsageError, match="apart from the images"):
         pairs(tmp_path, ["1.png"], ["1.png"], str(tmp_path))
+    with pytest.raises(UsageError, match="apart from the images"):
+        pairs(tmp_path, ["1.png"], ["other.png"], str(tmp_path))
     assert pairs(tmp_path, ["1.png"], ["1.mat"], str(tmp_path)) == ["1.mat"]
 
 
