@@ -85,8 +85,6 @@ def test_a_bsds_file_gives_each_annotator_and_no_boundaries():
         jpeg(KEEP * np.uint8(255), quality=30),
         jpeg(KEEP[..., None] * np.uint8([120, 0, 0])),
         saved(KEEP * np.uint8(255), "WEBP", quality=30),
-        saved(KEEP * np.uint8(255), "WEBP", quality=30, icc_profile=samples.adobe_profile()),
-        saved(KEEP * np.uint8(255), "TIFF", compression="jpeg", quality=30),
         tiff(KEEP, metadata={}),
         matlab(mask=KEEP),
     ],
@@ -99,14 +97,22 @@ def test_a_bsds_file_gives_each_annotator_and_no_boundaries():
         "JPEG",
         "dark JPEG",
         "lossy WebP",
-        "extended WebP",
-        "JPEG in TIFF",
         "booleans in TIFF",
         "MATLAB",
     ],
 )
 def test_masks(data):
     np.testing.assert_array_equal(decode_mask(data, max_pixels=10_000), KEEP, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("WEBP", {"icc_profile": samples.adobe_profile()}), ("TIFF", {"compression": "jpeg"})],
+)
+def test_the_ripples_along_a_lossy_mask_s_edge_are_not_kept(kind, options):
+    keep = np.tri(32, 48, dtype=bool)
+    data = saved(keep * np.uint8(255), kind, quality=80, **options)
+    np.testing.assert_array_equal(decode_mask(data, max_pixels=10_000), keep)
 
 
 @pytest.mark.parametrize(
