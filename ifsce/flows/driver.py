@@ -1,39 +1,34 @@
 """The steps of a run, written once. Prefect records them as tasks, or they are simply called."""
 
 import gc
-import heapq
 import json
 import platform
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import ifsce
-from ifsce.flows import plan
 from ifsce.flows.inputs import Inputs
 from ifsce.flows.jobs.batch import UNEXPLAINED, Batch, Done
-from ifsce.flows.jobs.census import Counted, Counting
 from ifsce.flows.jobs.checkpoints import shelves
 from ifsce.flows.jobs.reach import check_reach
 from ifsce.flows.jobs.scoring import overall
-from ifsce.flows.jobs.visit import Visit
-from ifsce.flows.palettes import PaletteFile, fit_settings, given_palette
+from ifsce.flows.palettes import PaletteFile, given_palette
+from ifsce.flows.plan import StoreIndex, cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.reporting import report_run
 from ifsce.flows.sweep import sweep
+from ifsce.flows.visits import Visits
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.flows.workers.remote import LIBRARIES
 from ifsce.pipeline import metrics
-from ifsce.pipeline.collection.census import SAMPLE, Census, space_of
-from ifsce.pipeline.collection.fit import fit, palette_of
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
 from ifsce.storage import outputs, tables
@@ -46,17 +41,14 @@ from ifsce.storage.store import Store
 if TYPE_CHECKING:
     from distributed import Client
 
-R = TypeVar("R")
 Step = Callable[[], None]
 
 _SURVEY_FILES, _SURVEY_BYTES = 500, 128_000_000  # in one job
 _BEAT_SECONDS = 1.0
-_GC_ALLOCATIONS = 100_000
-
-
-def _crashed(item: Item) -> Item:
-    reason = "The image crashes its worker, even alone; it may need more memory than the machine has."
-    return replace(item, outcome=Outcome("failed", reason))
+_GC_THRESHOLDS = 100_000, 1000
+_CRASHED = Outcome(
+    "failed", "The image crashes its worker, even alone; it may need more memory than the machine has."
+)
 
 
 class Driver:
@@ -85,7 +77,7 @@ class Driver:
         with self._resources:
             # The catalog is millions of objects and no cycle. Collecting garbage took a quarter of our time.
             self._resources.callback(gc.set_threshold, *gc.get_threshold())
-            gc.set_threshold(_GC_ALLOCATIONS)
+            gc.set_threshold(*_GC_THRESHOLDS)
             self._pool.connect()
             self.store.create()
             self._resources.enter_context(exclusive(self.store, self._wait))
@@ -124,9 +116,9 @@ class Driver:
                 shares.append(min(1, max(1 / _SURVEY_FILES, entry.size / _SURVEY_BYTES)))
         self.heartbeat.total = len(self._items)
         work = Work[Item, list[Item]](
-            "survey", lambda items: partial(source.survey, items), lambda i: [_crashed(i)]
+            "survey", lambda items: partial(source.survey, items), lambda i: [replace(i, outcome=_CRASHED)]
         )
-        pieces = list(plan.cut(unknown, shares))
+        pieces = list(cut(unknown, shares))
         with self.progress.bar("Reading", len(self._items), len(self._items) - len(unknown)) as advance:
             for surveyed in self._pool.map(
                 work, pieces, slight=len(pieces) == 1 and not self._follows_a_stop
@@ -141,44 +133,15 @@ class Driver:
             self._palette = file.adopt(palette)
 
     def _fit(self) -> Palette | None:
-        """None if no image has a pixel to fit."""
-        settings, items = self.settings, [item for item in self._items.values() if not item.outcome]
-        settings = replace(settings, smooth=False, bit_depth=settings.bit_depth or self._common_depth(items))
-        self._index = plan.StoreIndex(self.store, [shelves(method_for(settings))["histogram"]])
-        specimens = frozenset(heapq.nsmallest(SAMPLE, {item.id for item in items}))
-        work = Work[Item, Counted](
-            "census",
-            lambda some: Counting(
-                replace(self._visit(some), settings=settings),
-                specimens.intersection(item.id for item in some),
-            ),
-            lambda item: Counted(Census(), 1, 0),
-        )
-        census = Census()
-        with self.progress.bar("Counting colours", len(items)) as advance:
-            for counted in self._fan_out(work, items):
-                census += counted.census
-                self._computed["histogram"] += counted.computed
-                advance(counted.images)
-        if not census.images:
-            self.progress.say("No image has pixels to fit the collection's classes to.")
-            return None
-        self.progress.say(f"Fitting classes to {census.images:,} of {len(self._items):,} images.")
-        found = fit(census, k=settings.k, max_k=settings.max_k, space=space_of(settings), seed=settings.seed)
-        return palette_of(found, settings.bit_depth, fit_settings(self.settings))
+        from ifsce.flows.fitting import fit_classes
 
-    def _common_depth(self, items: list[Item]) -> int | None:
-        """One scale for all 16-bit images, or else a dark one would be brightened against the others."""
-        deep = [item for item in items if item.deep]
-        work = Work[Item, int]("depth", lambda some: partial(self._inputs.source.depth, some), lambda item: 0)
-        pieces = list(
-            plan.batches(deep, plan.StoreIndex(self.store, []), self.settings.batch_size, self._pool.size)
-        )
-        return max(self._pool.map(work, pieces, slight=False), default=0) or None
+        fitted = fit_classes(self._visits(StoreIndex()), list(self._items.values()), self.progress)
+        self._computed["histogram"] += fitted.histograms
+        return fitted.palette
 
     def plan(self) -> None:
         """Find what is done already, and clear away what no longer holds."""
-        self._index = plan.StoreIndex(self.store, self._shelves.values())
+        self._index = StoreIndex.read(self.store, self._shelves.values())
         catalog = self.catalog()
         sweep(self.out, self._old, catalog, self._index, self._pool)
         self._todo = [item for item in catalog.items if item.outcome is None]
@@ -189,31 +152,24 @@ class Driver:
 
     def segment(self) -> None:
         """Fan the batches out. Each worker commits its own checkpoints and paints its own masks."""
+        visits = self._visits(self._index)
         work = Work[Item, Done](
             "segment",
-            lambda items: Batch(self._visit(items), self._inputs.judge, self._claim),
-            lambda item: Done([_crashed(item)], Counter()),
+            lambda items: Batch(visits.to(items), self._inputs.judge, self._claim),
+            lambda item: Done({item.path: _CRASHED}, Counter()),
         )
         with self.progress.bar("Segmenting", len(self._items), len(self._items) - len(self._todo)) as advance:
-            for done in self._fan_out(work, self._todo):
-                self._items.update((item.path, item) for item in done.items)
+            for done in visits.fan_out(work, self._todo):
+                for path, outcome in done.outcomes.items():
+                    self._items[path].outcome = outcome
                 self._computed += done.computed
-                self._count(done.items)
-                advance(len(done.items))
+                self._count(self._items[path] for path in done.outcomes)
+                advance(len(done.outcomes))
 
-    def _visit(self, items: list[Item]) -> Visit:
-        committed = self._index.batches(items)
-        return Visit(self._inputs.source, self.out, self.settings, self._palette, committed, items)
-
-    def _fan_out(self, work: Work[Item, R], items: list[Item]) -> Iterator[R]:
-        if not items:
-            return iter(())
-        if not self._pool.is_remote:
-            ensure_compiled()  # once, here, and not in every worker
+    def _visits(self, index: StoreIndex) -> Visits:
         # An image that crashes must not take this process with it, if there are others or if it did before.
         slight = len(self._items) == 1 and not (self._follows_a_stop or self._had_failures)
-        pieces = list(plan.batches(items, self._index, self.settings.batch_size, self._pool.size))
-        return self._pool.map(work, pieces, slight=slight)
+        return Visits(self._inputs.source, self.out, self.settings, self._palette, index, self._pool, slight)
 
     def publish(self) -> None:
         """Write the catalog, the tables and, last, `run.json`."""

@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
 
 from ifsce.storage.catalog import Item
 from ifsce.storage.store import Store
@@ -19,27 +20,33 @@ _SMALLEST_SHARE = 1 / 3
 _USUAL_BATCH, _BATCHES_EACH = 64, 8
 
 
+@dataclass(frozen=True)
 class StoreIndex:
-    """Which committed batches hold each image."""
+    """Which committed batches hold each image, on some shelves."""
 
-    def __init__(self, store: Store, shelves: Iterable[str]) -> None:
-        self._batches: dict[str, dict[str, tuple[str, ...]]] = {shelf: {} for shelf in shelves}
-        for shelf, held in self._batches.items():
+    _batches: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, store: Store, shelves: Iterable[str]) -> Self:
+        index = cls({shelf: {} for shelf in shelves})
+        for shelf, held in index._batches.items():
             for commit in store.commits(shelf):
                 alone = (commit.batch,)
                 for row in commit.rows:
                     held[row.image] = held[row.image] + alone if row.image in held else alone
+        return index
 
     def is_complete(self, image: str) -> bool:
         return all(image in held for held in self._batches.values())
 
     def holders(self, image: str) -> list[tuple[str, ...]]:
-        return [held.get(image, ()) for held in self._batches.values()]
+        return [held.get(image, ()) for held in self._batches.values() if held]
 
     def batches(self, items: Sequence[Item]) -> dict[str, list[str]]:
         return {
             shelf: sorted({batch for item in items for batch in held.get(item.id, ())})
             for shelf, held in self._batches.items()
+            if held
         }
 
 

@@ -14,9 +14,9 @@ from ifsce.errors import UsageError
 from ifsce.flows import plan
 from ifsce.flows.jobs.drawing import Drawing, Drawn
 from ifsce.flows.jobs.survey import Source
-from ifsce.flows.jobs.visit import Visit
 from ifsce.flows.progress import Progress
 from ifsce.flows.stored import recipe_of
+from ifsce.flows.visits import Visits
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.report import page
 from ifsce.report.album import Album
@@ -158,7 +158,7 @@ class _Report:
 
     @cached_property
     def _index(self) -> plan.StoreIndex:
-        return plan.StoreIndex(Store(self._out), self._catalog.shelves.values())
+        return plan.StoreIndex.read(Store(self._out), self._catalog.shelves.values())
 
     def draw(self, items: Sequence[Item], *, slight: bool) -> Iterator[int]:
         """Add these images' pictures to the album, and yield the size of each job that ends."""
@@ -166,21 +166,12 @@ class _Report:
             return
         settings, palette = recipe_of(self._out, self._catalog)
         is_sparse = len(items) < _SPARSE * len(self._ranked)
-        index = plan.StoreIndex(Store(self._out), []) if is_sparse else self._index
-        masks = open_folder(settings.mask) if settings.mask else None
-        source = Source(open_folder(self._catalog.root), masks, settings.max_pixels)
+        index = plan.StoreIndex() if is_sparse else self._index
+        source = Source.at(self._catalog.root, settings)
+        visits = Visits(source, self._out, settings, palette, index, self._pool, slight)
         work = Work[Item, Drawn](
             "report",
-            lambda some: Drawing(
-                Visit(
-                    source,
-                    self._out,
-                    settings,
-                    palette,
-                    index.batches(some),
-                    [replace(i, outcome=None) for i in some],
-                )
-            ),
+            lambda some: Drawing(visits.to([replace(item, outcome=None) for item in some])),
             lambda item: Drawn(None, {item.path: "Its pictures crash their worker."}),
         )
         # Images that were committed together stay together, so a job opens few commits.

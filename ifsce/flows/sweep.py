@@ -1,5 +1,7 @@
 """Bringing `masks/` in line with a new catalog, before anything is painted."""
 
+import re
+from collections.abc import Iterable
 from functools import partial
 
 from ifsce.flows.plan import StoreIndex, cut
@@ -9,6 +11,7 @@ from ifsce.storage.catalog import Catalog
 from ifsce.storage.folders import Folder
 
 _PER_JOB = 2000
+_AS_WE_NAME = re.compile(r"\.\w+\.png\Z")
 
 
 def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool) -> None:
@@ -38,6 +41,8 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
     ):
         if not is_ours:
             raise outputs.in_the_way(out, path)
+    if not old.shelves:
+        _retire(out, present.keys() - unrecorded)
     if not same_method or old.names != new.names:
         outputs.remove_documents(out, outputs.DOCUMENTS)
     stale = [path for path in map(masks.mask_path, claimed) if path in present]
@@ -46,3 +51,14 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
     )
     pieces = list(cut(stale, [1 / _PER_JOB] * len(stale)))
     list(pool.map(work, pieces, slight=len(pieces) == 1))
+
+
+def _retire(out: Folder, strangers: Iterable[str]) -> None:
+    """With the catalog gone, the mask of an input that has gone too could be a user's copy. So it is kept."""
+
+    def retire(path: str) -> None:
+        if masks.is_untouched(mask := out.read_if_present(path) or b""):
+            outputs.set_aside(out, path, mask)
+            out.remove([path])
+
+    out.each(retire, filter(_AS_WE_NAME.search, strangers))

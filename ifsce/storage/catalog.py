@@ -22,8 +22,17 @@ _PAGE_ITEMS = 4096
 Status = Literal["ok", "empty", "failed"]
 
 
-@dataclass
-class Outcome:
+class _Terse:
+    """A dataclass that is pickled as the list of its values, since a driver sends and gets one per image."""
+
+    __slots__: tuple[str, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple([getattr(self, name) for name in self.__slots__])
+
+
+@dataclass(slots=True)
+class Outcome(_Terse):
     """What the tables say of one image. The lists have one value per class."""
 
     status: Status
@@ -40,8 +49,8 @@ class Outcome:
     mask_stamp: str = ""
 
 
-@dataclass
-class Item:
+@dataclass(slots=True)
+class Item(_Terse):
     """One input file."""
 
     path: str

@@ -8,11 +8,12 @@ import json
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import Any
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.storage import masks, store
-from ifsce.storage.disk import is_partial
+from ifsce.storage.disk import Disk, is_partial
 from ifsce.storage.folders import Entry, Folder
 from ifsce.storage.sealed import digest, seal, unseal
 
@@ -33,7 +34,8 @@ def in_the_way(out: Folder, path: str) -> UsageError:
 
 def check_usable(out: Folder, checkpoints: store.Store) -> None:
     """Refuse an OUT where a run would write over somebody else's files."""
-    for folder in (out, out / masks.FOLDER, out / "report", checkpoints.folder):
+    above = map(Disk, map(str, PurePosixPath(out.location).parents)) if isinstance(out, Disk) else ()
+    for folder in (*above, out, out / masks.FOLDER, out / "report", checkpoints.folder):
         if folder.entry("") is not None:
             raise UsageError(f"{folder.location} is not a folder; choose another output folder.")
     if checkpoints.exists():

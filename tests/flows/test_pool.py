@@ -14,12 +14,13 @@ from ifsce.settings import RunSettings
 from tests.scenes import collection, command, published
 
 
-def test_only_the_thing_that_kills_its_worker_is_blamed():
-    def double(numbers):
-        if 5 in numbers:
-            os._exit(1)
-        return [2 * number for number in numbers]
+def double(numbers):
+    if 5 in numbers:
+        os._exit(1)
+    return [2 * number for number in numbers]
 
+
+def test_only_the_thing_that_kills_its_worker_is_blamed():
     work = Work("double", lambda numbers: partial(double, numbers), lambda number: [-number])
     with ExitStack() as resources:
         answers = Pool(RunSettings(workers=2), None, resources).map(

@@ -10,7 +10,7 @@ import zarr
 from PIL import Image
 
 import ifsce
-from ifsce.flows import driver
+from ifsce.flows import visits
 from ifsce.storage import disk
 from tests.scenes import collection, computed, masks, published, save, scene, table
 
@@ -158,7 +158,7 @@ def test_a_transparent_image_is_empty(tmp_path, out):
 
 def test_a_file_that_changes_mid_run_is_not_stored_under_its_old_id(photos, out, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(driver, "ensure_compiled", lambda: save(photos / "002.png", scene(99)))
+        patch.setattr(visits, "ensure_compiled", lambda: save(photos / "002.png", scene(99)))
         assert "changed" in run(photos, out).failures["002.png"]
     save(photos / "002.png", scene(2))
     run(photos, out)
@@ -237,6 +237,22 @@ def test_edited_results_are_set_aside(photos, out, tmp_path, k):
     run(photos, tmp_path / "fresh", k=k)
     assert published(out) == published(tmp_path / "fresh")
     assert {path.read_bytes() for path in (out / "replaced").rglob("*.*")} == edits
+
+
+def test_with_the_store_gone_no_mask_of_other_settings_stays(photos, out):
+    run(photos, out)
+    shutil.rmtree(out / "store.zarr")
+    (photos / "001.png").unlink()
+    gone = shutil.copy(out / "masks/001.png.png", out / "masks/mine.png").read_bytes()
+    run(photos, out, k=2)
+    assert set(masks(out)) == {"000.png", "002.png", "003.png", "004.png", "mine"}
+    assert [path.read_bytes() for path in (out / "replaced/masks").iterdir()] == [gone]
+
+
+@pytest.mark.parametrize("below", ["", "a", "a/b"])
+def test_a_file_cannot_be_the_output_folder(photos, below):
+    with pytest.raises(ifsce.UsageError, match=r"000\.png is not a folder"):
+        run(photos, photos / "000.png" / below)
 
 
 def test_a_newer_store_is_refused(photos, out):

@@ -2,7 +2,7 @@
 
 import errno
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ _BAD_NAME = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EILSEQ, errn
 
 @dataclass(frozen=True)
 class Done:
-    items: list[Item]
+    outcomes: dict[str, Outcome]  # by path
     computed: Counter[str]  # images, by stage
 
 
@@ -47,10 +47,10 @@ class Batch:
 
     def __call__(self) -> Done:
         visited = self.visit.each(self._segment)
-        done = Done([], Counter())
+        done = Done({}, Counter())
         for each, outcome in zip(visited, self.visit.out.each(self._paint, visited), strict=True):
-            done.items.append(item := replace(each.item, outcome=outcome))
-            if item.has_result:
+            done.outcomes[each.item.path] = outcome
+            if outcome.status != "failed":
                 done.computed.update(each.computed)
         return done
 

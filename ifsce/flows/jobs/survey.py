@@ -8,10 +8,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
+from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Item, Outcome
 from ifsce.storage.folders import Folder
 from ifsce.storage.images import bit_depth, decode, opened
 from ifsce.storage.labels import decode_mask
+from ifsce.storage.locations import open_folder
 from ifsce.storage.outages import OutageError
 from ifsce.storage.sealed import digest
 
@@ -36,6 +38,12 @@ class Source:
     root: Folder
     masks: Folder | None
     max_pixels: int
+
+    @classmethod
+    def at(cls, root: str, settings: RunSettings) -> "Source":
+        """That of a stored run."""
+        masks = open_folder(settings.mask) if settings.mask else None
+        return cls(open_folder(root), masks, settings.max_pixels)
 
     def _read(self, item: Item) -> Files:
         image = read_file(self.root, item.path)

@@ -88,9 +88,7 @@ def envelope(job: Callable[[], Any]) -> Callable[[], Any]:
 
     It raises ImportError on a worker that lacks this release.
     """
-    import cloudpickle
-
-    payload = cloudpickle.dumps(job)
+    payload = pickle.dumps(job)
 
     def opened() -> Any:  # local, so that it is pickled by value
         try:
