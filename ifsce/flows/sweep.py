@@ -8,6 +8,7 @@ from ifsce.flows.plan import StoreIndex, cut
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.storage import masks, outputs
 from ifsce.storage.catalog import Catalog
+from ifsce.storage.disk import is_partial
 from ifsce.storage.folders import Folder
 
 _PER_JOB = 2000
@@ -45,6 +46,8 @@ def sweep(out: Folder, old: Catalog, new: Catalog, index: StoreIndex, pool: Pool
         _retire(out, present.keys() - unrecorded)
     if not same_method or old.names != new.names:
         outputs.remove_documents(out, outputs.DOCUMENTS)
+    # A frozen worker may be about to rename one of these. Without it, it starts again, and checks its claim.
+    out.remove(filter(is_partial, present))
     stale = [path for path in map(masks.mask_path, claimed) if path in present]
     work = Work[str, None](
         "sweep", lambda paths: partial(outputs.remove_masks, out, paths), lambda path: out.remove([path])

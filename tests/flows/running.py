@@ -1,14 +1,51 @@
 """Runs as real processes, which a test can disturb."""
 
+import os
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import psutil
 
-from tests.scenes import COMMAND, committed, wait_for
+from tests.scenes import COMMAND, wait_for
 
 IMAGES = 40
 OPTIONS = ("-k", "3", "--workers", "2", "--batch-size", "2")
+
+_GATE = """
+import os, sys, time
+
+def wait(event, arguments):
+    if event == "os.rename" and "/masks/" in str(arguments[1]) and os.path.exists({gate!r}):
+        open(f"{gate}.{{os.getpid()}}", "w").close()
+        while os.path.exists({gate!r}):
+            time.sleep(0.01)
+
+sys.addaudithook(wait)
+"""
+
+
+def preload(code, folder, patch):
+    """Have every Python process that starts from now on run this first."""
+    (folder / "sitecustomize.py").write_text(code)
+    patch.setenv("PYTHONPATH", os.pathsep.join([str(folder), *sys.path]))
+
+
+class Gate:
+    """Until it is opened, a new process waits at the worst moment: as it is about to put a mask in place."""
+
+    def __init__(self, folder, patch):
+        self._file = folder / "gate"
+        self._file.touch()
+        preload(_GATE.format(gate=str(self._file)), folder, patch)
+
+    def waiting(self, count):
+        """The processes at the gate, once there are so many. Each has committed a batch."""
+        wait_for(lambda: len(list(self._file.parent.glob("gate.*"))) >= count)
+        return [psutil.Process(int(path.suffix[1:])) for path in self._file.parent.glob("gate.*")]
+
+    def open(self):
+        self._file.unlink()
 
 
 @contextmanager
@@ -20,14 +57,6 @@ def started(photos, out, *options, env=None):
             yield driver
         finally:
             driver.kill()
-
-
-@contextmanager
-def under_way(photos, out, *options, env=None):
-    """A run that has committed something, and its workers."""
-    with started(photos, out, *options, env=env) as driver:
-        wait_for(lambda: "ensemble" in committed(out))
-        yield driver, psutil.Process(driver.pid).children(recursive=True)
 
 
 def is_gone(process):

@@ -1,7 +1,6 @@
 """Runs on a cluster that the user has started."""
 
 import shutil
-import signal
 import socket
 import sys
 from pathlib import Path
@@ -12,8 +11,10 @@ import trustme
 from distributed import Client
 
 import ifsce
+from ifsce.flows.driver import Driver
+from ifsce.settings import RunSettings
 from tests.clusters import Cluster
-from tests.flows.running import IMAGES, started, under_way
+from tests.flows.running import IMAGES, started
 from tests.scenes import committed, published, wait_for
 
 
@@ -24,7 +25,7 @@ def without_ifsce(folder):
     return {"PYTHONPATH": str(folder / "bare")}
 
 
-def test_tls_with_workers_that_join_and_leave(many, out, undisturbed, tmp_path, monkeypatch):
+def test_tls_with_workers_that_join_and_leave(many, out, undisturbed, tmp_path, monkeypatch, gate):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "node.pem")
@@ -35,19 +36,20 @@ def test_tls_with_workers_that_join_and_leave(many, out, undisturbed, tmp_path, 
         assert cluster.address.startswith("tls://")
         with started(many, out, "--scheduler", cluster.address) as driver:
             assert any("no workers" in line for line in driver.stderr)
-            first = cluster.add_worker()
-            wait_for(lambda: "ensemble" in committed(out))
-            first.kill()
+            cluster.add_worker()
+            gate.waiting(1)[0].kill()
+            gate.open()
             cluster.add_worker()
             driver.communicate(timeout=120)
     assert driver.returncode == 0
     assert published(out) == undisturbed
 
 
-def test_a_killed_scheduler_stops_the_run_with_one_sentence(many, out, undisturbed, tmp_path):
+def test_a_killed_scheduler_stops_the_run_with_one_sentence(many, out, undisturbed, tmp_path, gate):
     with Cluster(tmp_path) as cluster:
         cluster.add_worker()
-        with under_way(many, out, "--scheduler", cluster.address, "--quiet") as (driver, _):
+        with started(many, out, "--scheduler", cluster.address, "--quiet") as driver:
+            gate.waiting(1)
             cluster.scheduler.kill()
             _, errors = driver.communicate(timeout=120)
         ifsce.run(many, out, k=3, workers=0)
@@ -56,18 +58,18 @@ def test_a_killed_scheduler_stops_the_run_with_one_sentence(many, out, undisturb
     assert published(out) == undisturbed
 
 
-def test_the_tasks_of_a_killed_run_cannot_paint_over_a_later_one(many, out, undisturbed, tmp_path):
+def test_the_tasks_of_a_killed_run_cannot_paint_over_a_later_one(many, out, undisturbed, tmp_path, gate):
+    def waking_it_before_the_tables(step):
+        if step.__name__ == "publish":
+            gate.open()
+            client.submit(int).result()  # on the worker's one thread, so after the stale task
+        return step
+
     with Cluster(tmp_path) as cluster, Client(cluster.address, set_as_default=False) as client:
-        worker = cluster.add_worker()
-        whole = ("-k", "2", "--batch-size", str(IMAGES), "--scheduler", cluster.file)
-        with started(many, out, *whole) as driver:
-            wait_for(lambda: committed(out))
-            worker.send_signal(signal.SIGSTOP)
-            driver.kill()
-        assert len(published(out)) < IMAGES, "the worker was not caught in the middle of its batch"
-        ifsce.run(many, out, k=3, workers=0)
-        worker.send_signal(signal.SIGCONT)
-        client.submit(int).result()  # on the worker's one thread, so after the stale task
+        cluster.add_worker()
+        with started(many, out, "-k", "2", "--batch-size", str(IMAGES), "--scheduler", cluster.file):
+            gate.waiting(1)
+        Driver([many], out, RunSettings(k=3, workers=0)).execute(waking_it_before_the_tables)
         assert published(out) == undisturbed
         assert published(ifsce.run(many, tmp_path / "again", k=3, client=client).out) == undisturbed
 
