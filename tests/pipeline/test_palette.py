@@ -98,3 +98,10 @@ def test_shape_joins_two_colours_only_where_colour_leaves_the_choice_open(mottle
     palette = fitted(images, 3)
     assert [len(entry.centers) for entry in palette.entries] == [1, 1, 1 + is_joined]
     assert np.array_equal(apply(method_for(Settings(), palette), images[0]).labels, zones + 1) == is_joined
+
+
+def test_a_class_that_runs_away_under_a_wild_light_still_reads_back():
+    night = np.zeros((20, 35, 3), np.uint8)
+    night[0, 0] = 130, 250, 70
+    palette = fitted([night, np.arange(120, 132, dtype=np.uint8)[None]], 12, "rgb")
+    assert Palette.decode(palette.encode(), "it") == palette

@@ -10,11 +10,11 @@ from ifsce.pipeline.classes import LUMA
 from ifsce.pipeline.collection.adapt import adapt
 from ifsce.pipeline.collection.census import Census
 from ifsce.pipeline.collection.join import joined
-from ifsce.pipeline.collection.model import LEAST_LIGHT, NOTICEABLE, Model, rows
+from ifsce.pipeline.collection.model import FARTHEST, LEAST_LIGHT, NOTICEABLE, Model, rows
 from ifsce.pipeline.collection.palette import Entry, Palette, first_name
 from ifsce.pipeline.collection.strays import with_reach
 from ifsce.pipeline.color import in_space
-from ifsce.pipeline.kmeans import group_means, kmeans
+from ifsce.pipeline.kmeans import group_means, kmeans, squared_distances
 
 _RESTARTS = 8
 _POWERS = (1.0, 0.5, 0.0)  # of the counts: the lower, the better a rare colour's chance of a class
@@ -147,12 +147,14 @@ def _round(model: Model, whole: _Image, images: Sequence[_Image]) -> Fit:
     expected = np.array([each.expected for each in adapted])
     residuals = means[..., :3] - expected
     centers = prior + (says * residuals).sum(axis=0) / heard + (expected - prior).mean(axis=0)
+    # A class that only one dark image has can grow with the mean light in every round.
+    centers = centers.clip(-FARTHEST, FARTHEST)
     gains = np.array([each.light for each in adapted]) @ np.array(model.light).T
     light = np.cov(gains.T, bias=True) + LEAST_LIGHT[model.space]
     drift = (says * residuals**2).sum() / says.sum() / 3 + NOTICEABLE[model.space] ** 2
     spreads = np.sqrt(errors / np.maximum(shares.sum(axis=0)[:, 0], 1e-12))
 
-    nearest = ((whole.points[:, None] - centers) ** 2).sum(axis=2).argmin(axis=0)
+    nearest = squared_distances(whole.points, centers).argmin(axis=0)
     colors = np.where(says.any(axis=0), (says * means[..., 3:]).sum(axis=0) / heard, whole.rgb[nearest])
     moves = residuals**2 + _LIGHT_PRICE * (expected - prior) ** 2
     order = np.lexsort(centers.round(4).T[::-1])

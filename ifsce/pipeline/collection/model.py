@@ -24,6 +24,8 @@ _BLACK = np.array([-16.0, 0.0, 0.0])
 LEAST_LIGHT = {"lab": 0.09**2 + 0.012**2 * np.eye(3), "rgb": 0.12**2 + 0.03**2 * np.eye(3)}
 NOTICEABLE = {"lab": 3.0, "rgb": 8.0}
 """About the least difference that people see."""
+FARTHEST = 1000
+"""No number in a model is larger than this, either side of zero."""
 
 
 class Model(NamedTuple):

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from ifsce.errors import UsageError
-from ifsce.pipeline.collection.model import Model, Triple
+from ifsce.pipeline.collection.model import FARTHEST, Model, Triple
 from ifsce.settings import MOST_SHARED_CLASSES, Settings, values
 
 FORMAT = 1
 _MARK = "ifsce_palette"
 _MOST_BYTES = 1_000_000
-_COORDINATE, _DISTANCE = values.number(-1000, 1000), values.number(0, 1000)
+_COORDINATE, _DISTANCE = values.number(-FARTHEST, FARTHEST), values.number(0, FARTHEST)
 
 
 def first_name(label: int) -> str:
@@ -135,7 +135,7 @@ class Palette(NamedTuple):
             "classes": _list_of(lambda entry: entry, 1, MOST_SHARED_CLASSES),
             "space": values.one_of("rgb", "lab"),
             "light": _list_of(_point, 3, 3),
-            "drift": values.number(0.001, 1000),
+            "drift": values.number(0.001, FARTHEST),
             "reach": _DISTANCE,
             "bit_depth": values.auto_or(values.whole(6, 16)),
             "fit": _settings,
