@@ -18,19 +18,13 @@ from ifsce.pipeline.metrics import score
 from ifsce.pipeline.spectral import embed
 from ifsce.settings import Settings
 from tests import naive
+from tests.pipeline.scenes import ODD_CASES, consistent_result, painted
 
 ENSEMBLES = ["fcm-mcla", "it2fcm-mcla", "nystrom-mcla"]
 METHODS = ["injw", "kmeans", "fcm", "it2fcm", "njw", "nystrom", *ENSEMBLES]
 PHOTOGRAPH = astronaut()[::6, ::6]
-PAINTS = np.array([[20, 20, 60], [200, 30, 30], [40, 190, 60], [240, 235, 220]])
 
 each_method = pytest.mark.parametrize("method", METHODS)
-
-
-def painted(k):
-    truth = np.arange(k).repeat(8)[:, None].repeat(60, axis=1)
-    image = PAINTS[truth] + np.random.default_rng(k).normal(0, 4, (*truth.shape, 3))
-    return image.clip(0, 255).astype(np.uint8), truth
 
 
 def agreement(first, second):
@@ -52,41 +46,9 @@ def test_painted_classes_are_found(method, options):
 
 @each_method
 @settings(max_examples=25)
-@given(
-    seed=st.integers(0, 999),
-    shape=st.sampled_from([(1, 1), (1, 50), (7, 3), (37, 53)]),
-    colors=st.sampled_from([1, 2, 3, 9, 40, 500]),
-    spread=st.sampled_from([2, 20, 256]),
-    kept=st.sampled_from([0, 0.5, 1, 1]),
-    k=st.sampled_from([None, 1, 2, 3, 9, 32]),
-    space=st.sampled_from(["rgb", "lab"]),
-    threshold=st.sampled_from([None, None, 2400]),
-)
-def test_a_result_is_consistent(method, seed, shape, colors, spread, kept, k, space, threshold):
-    rng = np.random.default_rng(seed)
-    image = rng.integers(0, spread, (colors, 3), np.uint8)[rng.integers(0, colors, shape)]
-    keep = rng.random(shape) < kept
-    options = {
-        "mask": keep,
-        "method": method,
-        "space": space,
-        "threshold": threshold,
-        "fuzzifiers": "1.5,2,4",
-    }
-    result = segment(image, k, **options)
-
-    np.testing.assert_array_equal(result.labels > 0, keep)
-    assert set(result.labels[keep]) == set(range(1, result.k + 1))
-    assert k is None or result.k == min(k, len(np.unique(image[keep], axis=0)))
-    for label, (color, pixels) in enumerate(zip(result.colors, result.pixels, strict=True), 1):
-        assert pixels == (result.labels == label).sum()
-        np.testing.assert_allclose(color, image[result.labels == label].mean(axis=0), atol=0.501)
-    assert (np.diff(result.colors @ [299, 587, 114]) >= 0).all()
-    np.testing.assert_array_equal((result.confidence > 0) & (result.confidence <= 1), keep)
-    assert all(value is None or value >= 0 for value in result.validity.values())
-
-    image = np.where(keep[..., None], image, rng.integers(0, 256, image.shape, np.uint8))
-    np.testing.assert_array_equal(segment(image, k, **options).labels, result.labels)
+@given(**ODD_CASES, threshold=st.sampled_from([None, None, 2400]))
+def test_a_result_is_consistent(method, **case):
+    consistent_result(**case, method=method, fuzzifiers="1.5,2,4")
 
 
 @each_method

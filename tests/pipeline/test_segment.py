@@ -21,15 +21,9 @@ from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.stages import Method
 from ifsce.settings import Settings
 from tests import naive
+from tests.pipeline.scenes import ODD_CASES, consistent_result, painted
 
 PHOTOGRAPH = astronaut()[::4, ::4]
-PAINTS = np.array([[20, 20, 60], [200, 30, 30], [40, 190, 60], [240, 235, 220], [30, 90, 250]])
-
-
-def painted(k, noise=4):
-    truth = np.arange(60 * k).reshape(k, 60).repeat(8, axis=0) // 60
-    image = PAINTS[truth] + np.random.default_rng(k).normal(0, noise, (*truth.shape, 3))
-    return image.clip(0, 255).astype(np.uint8), truth
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
@@ -64,39 +58,11 @@ def test_a_blank_tile_has_one_class(shape, space):
     assert segment(tile, space=space).k == 1
 
 
-@given(
-    seed=st.integers(0, 999),
-    shape=st.sampled_from([(1, 1), (1, 50), (7, 3), (37, 53)]),
-    colors=st.sampled_from([1, 2, 3, 9, 40, 500]),
-    spread=st.sampled_from([2, 20, 256]),
-    kept=st.sampled_from([0, 0.5, 1, 1]),
-    k=st.sampled_from([None, 1, 2, 3, 9, 32]),
-    space=st.sampled_from(["rgb", "lab"]),
-)
-def test_a_result_is_consistent(seed, shape, colors, spread, kept, k, space):
-    rng = np.random.default_rng(seed)
-    image = rng.integers(0, spread, (colors, 3), np.uint8)[rng.integers(0, colors, shape)]
-    keep = rng.random(shape) < kept
-    image.flags.writeable = False
-    result = segment(image, k, mask=keep, space=space)
-
-    assert result.labels.dtype == np.uint8
-    np.testing.assert_array_equal(result.labels > 0, keep)
-    assert set(result.labels[keep]) == set(range(1, result.k + 1))
-    assert k is None or result.k == min(k, len(np.unique(image[keep], axis=0)))
-    for label, (color, pixels) in enumerate(zip(result.colors, result.pixels, strict=True), 1):
-        assert pixels == (result.labels == label).sum()
-        np.testing.assert_allclose(color, image[result.labels == label].mean(axis=0), atol=0.501)
-    assert (np.diff(result.colors @ [299, 587, 114]) >= 0).all()
-    assert result.fractions.sum() == pytest.approx(int(keep.any()))
-    np.testing.assert_array_equal((result.confidence > 0) & (result.confidence <= 1), keep)
-    assert result.mean_confidence == pytest.approx(result.confidence.sum() / max(keep.sum(), 1), rel=1e-4)
-    assert all(value is None or value >= 0 for value in result.validity.values())
+@given(**ODD_CASES, method=st.sampled_from(["ifsce", "ifsce-paper"]))
+def test_a_result_is_consistent(**case):
+    result = consistent_result(**case)
     assert all(((values >= 0) & (values <= 1)).all() for values in result.memberships.values())
-    assert all(set(labels[keep]) == set(result.labels[keep]) for labels in result.members.values())
-
-    image = np.where(keep[..., None], image, rng.integers(0, 256, image.shape, np.uint8))
-    np.testing.assert_array_equal(segment(image, k, mask=keep, space=space).labels, result.labels)
+    assert all(set(labels.flat) == set(result.labels.flat) for labels in result.members.values())
 
 
 @pytest.mark.parametrize("method", ["ifsce", "ifsce-paper"])
