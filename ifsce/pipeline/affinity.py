@@ -83,11 +83,8 @@ def _pass_messages(similarity: Doubles2) -> Ints1:
                 rival = second[point] if offer == first[point] else first[point]
                 fresh = similarity[candidate, point] - rival
                 responsibility[candidate, point] += (1 - DAMPING) * (fresh - responsibility[candidate, point])
-            own, before, support = (
-                responsibility[candidate, candidate],
-                availability[candidate, candidate],
-                0.0,
-            )
+            own, before = responsibility[candidate, candidate], availability[candidate, candidate]
+            support = 0.0
             for point in range(n):
                 support += max(responsibility[candidate, point], 0.0)
             support -= max(own, 0.0)

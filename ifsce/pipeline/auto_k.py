@@ -6,7 +6,7 @@ from ifsce.pipeline.arrays import Doubles1, Doubles2
 from ifsce.pipeline.color import LEAST_JND, in_space
 from ifsce.pipeline.fuzzy import interval_fcm
 from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kmeans import group_means, kmeans
+from ifsce.pipeline.kmeans import group_means, kmeans, squared_distances
 from ifsce.pipeline.validity import validity
 
 _PLAIN_FCM = np.array([[2.0, 2.0]])
@@ -45,6 +45,6 @@ def _variance(points: Doubles2, weights: Doubles1) -> float:
 
 def _least_gap(centers: Doubles2) -> float:
     """The squared distance between the nearest two."""
-    gaps = ((centers[:, None] - centers) ** 2).sum(axis=2)
+    gaps = squared_distances(centers, centers)
     np.fill_diagonal(gaps, np.inf)
     return max(float(gaps.min()), _TINY)

@@ -67,15 +67,18 @@ def classes(
     numbers, colors, pixels = _ranked_groups(units, groups)
     if bounds is None:
         bounds = doubt_bounds(groups, units.counts, confidence, len(numbers))
-    low, high = np.rint(bounds[numbers.argsort()[len(numbers) - len(pixels) :]]).astype(np.int64).T
-    total = pixels.sum()
+    # Empty groups have the number 0, and sort first.
+    counted = np.rint(bounds.take(numbers.argsort()[len(numbers) - len(pixels) :], axis=0)).astype(np.int64)
+    total = int(pixels.sum())
+    counted[:, 0] = np.minimum(np.maximum(counted[:, 0], 0), pixels)
+    counted[:, 1] = np.minimum(np.maximum(counted[:, 1], pixels), total)
     return Classes(
         labels=narrowed(numbers, len(pixels))[groups],
         confidence=confidence.astype(np.float32),
         colors=colors,
         pixels=pixels,
         summary=np.array([(confidence * units.counts).sum() / max(total, 1), mxb, mpbm]),
-        bounds=np.stack([low.clip(0, pixels), high.clip(pixels, total)], axis=1),
+        bounds=counted,
     )
 
 
@@ -95,7 +98,7 @@ def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> 
     others = pixels.sum() - pixels
     doubt = np.bincount(groups, counts * (1 - confidence), k) * (others > 0)
     offered = doubt / np.maximum(others, 1)
-    return np.stack([pixels - doubt, pixels * (1 + offered.sum() - offered)], axis=1)
+    return np.array([pixels - doubt, pixels * (1 + offered.sum() - offered)]).T.copy()
 
 
 def dark_to_light(units: Units, groups: Ints1) -> Ints1:

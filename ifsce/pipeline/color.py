@@ -20,8 +20,9 @@ def in_space(rgb: Doubles2, space: str) -> Doubles2:
 
 def lab(rgb: Doubles2) -> Doubles2:
     """(n, 3) sRGB in 0..255 as CIELAB under D65."""
-    encoded = rgb / 255
+    # NumPy is several times faster along rows than across three channels.
+    encoded = np.divide(rgb.T, 255, order="C")
     linear = np.where(encoded > 0.04045, ((encoded + 0.055) / 1.055) ** 2.4, encoded / 12.92)
-    xyz = (linear[:, None] * _SRGB_TO_RELATIVE_XYZ).sum(axis=2)
-    x, y, z = np.where(xyz > (6 / 29) ** 3, np.cbrt(xyz), xyz / (3 * (6 / 29) ** 2) + 4 / 29).T
-    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=1)
+    xyz = (linear * _SRGB_TO_RELATIVE_XYZ[..., None]).sum(axis=1)
+    x, y, z = np.where(xyz > (6 / 29) ** 3, np.cbrt(xyz), xyz / (3 * (6 / 29) ** 2) + 4 / 29)
+    return np.array([116 * y - 16, 500 * (x - y), 200 * (y - z)]).T.copy()

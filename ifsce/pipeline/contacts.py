@@ -2,11 +2,12 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ifsce.pipeline.arrays import Bytes2, Ints1, Shorts1
-from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.kernels import helper, kernel
 
 # The two pixels of a pair lie this share of the image's side from the spot between them.
 _REACH = 0.015
@@ -32,24 +33,31 @@ def _mirrored(length: int, half: int) -> Ints1:
     return np.union1d(first, length - 1 - first)
 
 
+@helper
+def _place(one: Any, other: Any) -> Any:
+    """Of a pair, in a lower triangle with its diagonal."""
+    high, low = np.int64(max(one, other)), np.int64(min(one, other))
+    return np.uint64((high * (high + 1) >> 1) + low)
+
+
 @kernel
 def _count(index: Bytes2, rows: Ints1, columns: Ints1, reach: int, units: int) -> Shorts1:
     height, width = index.shape
-    table = np.zeros((units + 1, units + 1), np.uint32)
+    table = np.zeros((units + 1) * (units + 2) // 2, np.uint32)
     for row in rows:
         if reach <= row < height - reach:
             above, below = index[row - reach], index[row + reach]
             for column in columns:
-                table[above[np.uint64(column)], below[np.uint64(column)]] += 1
+                table[_place(above[np.uint64(column)], below[np.uint64(column)])] += 1
         line = index[row]
         for column in columns:
             if reach <= column < width - reach:
-                table[line[np.uint64(column - reach)], line[np.uint64(column + reach)]] += 1
-    packed, place, within = np.empty(units * (units - 1) // 2 + 1, np.uint16), np.uint64(0), 0
-    for unit in range(1, units + 1):
-        within += table[unit, unit]
-        for other in range(np.uint64(1), np.uint64(unit)):
-            packed[place] = min(table[unit, other] + table[other, unit], _MOST)
-            place += np.uint64(1)
-    packed[place] = min(within, _MOST)
+                table[_place(line[np.uint64(column - reach)], line[np.uint64(column + reach)])] += 1
+    packed, within = np.empty(units * (units - 1) // 2 + 1, np.uint16), 0
+    for unit in range(units):
+        source, target = table[(unit + 1) * (unit + 2) // 2 + 1 :], packed[unit * (unit - 1) // 2 :]
+        for other in range(unit):
+            target[other] = min(source[other], _MOST)
+        within += source[unit]
+    packed[-1] = min(within, _MOST)
     return packed

@@ -7,7 +7,7 @@ import numpy as np
 from ifsce.pipeline.arrays import Doubles2, Ints1, Singles2
 from ifsce.pipeline.color import LEAST_JND
 from ifsce.pipeline.energy import descend
-from ifsce.pipeline.graph import AREA, WEIGHT, Graph
+from ifsce.pipeline.graph import AREA, WEIGHT, Graph, gather
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.search import Level
@@ -100,14 +100,9 @@ def _spread(points: Singles2, labels: Ints1, k: int) -> float:
 
 @kernel
 def _borders(points: Singles2, edges: Singles2, labels: Ints1, k: int) -> tuple[float, float]:
-    n = len(labels)
-    sums, near = np.zeros((k, AREA + 1)), np.zeros((k, n), np.float32)
-    for point in range(n):
-        own = np.uint64(labels[point])
-        for field in range(AREA + 1):
-            sums[own, field] += points[field, point] * (points[WEIGHT, point] if field < WEIGHT else 1.0)
-        for other in range(n):
-            near[own, other] += edges[point, other]
+    """The thinness and the step of `Traits`."""
+    n, classes = len(labels), np.zeros((AREA + 1, k))
+    near = gather(points, edges, labels, classes)
     # For each class and each other: the sum of its colours along their border, and that border's length.
     rims = np.zeros((k, k, WEIGHT + 1))
     for group in range(k):
@@ -124,13 +119,13 @@ def _borders(points: Singles2, edges: Singles2, labels: Ints1, k: int) -> tuple[
             border += length
             along = gap = 0.0
             for axis in range(3):
-                apart = sums[one, axis] / sums[one, WEIGHT] - sums[other, axis] / sums[other, WEIGHT]
+                apart = classes[axis, one] - classes[axis, other]
                 along += (rims[one, other, axis] - rims[other, one, axis]) * apart
                 gap += apart * apart
             # A few stray contacts are no border.
             if length > 1e-4 and gap > 0:
                 step = min(step, along / (length * gap))
-        thinness = max(thinness, border / sums[one, AREA])
+        thinness = max(thinness, border / classes[AREA, one])
     return thinness, step
 
 
@@ -150,9 +145,8 @@ def _moments(colors: Singles2, counts: Ints1, labels: Ints1, k: int) -> tuple[Do
         for i in range(3):
             means[each, i] /= pixels[each]
         for i in range(9):
-            covariances[each, i] = (
-                covariances[each, i] / pixels[each] - means[each, i // 3] * means[each, i % 3]
-            )
+            covariances[each, i] /= pixels[each]
+            covariances[each, i] -= means[each, i // 3] * means[each, i % 3]
     return means, covariances
 
 

@@ -3,20 +3,17 @@
 One bit stands for each colour of the RGB cube. A colour's number is the count of the set bits before its own.
 """
 
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Bytes1, Bytes2, Ints1, Out
-from ifsce.pipeline.jnd import color_at
+from ifsce.pipeline.arrays import Bytes1, Bytes2, Counts, Ints1, Out
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.totals import color_at
 
 # The low 32 bits of a word mark 32 colours, and the high ones count the colours in the words before it.
 _WORDS = 2**24 // 32
-
-Counts = Annotated[NDArray[np.int32], 1]
 
 
 class Distinct(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ifsce.pipeline.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles2
-from ifsce.pipeline.graph import AREA, DEGREE, WEIGHT, Graph
+from ifsce.pipeline.graph import AREA, DEGREE, Graph, gather
 from ifsce.pipeline.kernels import helper, kernel
 
 # Added to the shares of contacts and of members, so that neither rules a class out alone.
@@ -26,7 +26,7 @@ def doubt(
 
 
 @helper
-def _votes(areas: Singles2, labels: Ints1, members: Bytes2, bounds: Doubles2) -> Doubles2:
+def _votes(points: Singles2, labels: Ints1, members: Bytes2, bounds: Doubles2) -> Doubles2:
     """(k, units): the share of members, each of whose classes counts for the one that it overlaps most.
 
     `bounds` is widened to hold each member's areas.
@@ -36,14 +36,14 @@ def _votes(areas: Singles2, labels: Ints1, members: Bytes2, bounds: Doubles2) ->
     for member in members:
         overlap, sizes = np.zeros((k + 1, k)), np.zeros(k)
         for unit in range(n):
-            overlap[member[unit], labels[unit]] += areas[AREA, unit]
+            overlap[member[unit], labels[unit]] += points[AREA, unit]
         for own in range(k + 1):
             for group in range(k):
                 if group == 0 or overlap[own, group] > overlap[own, nearest[own]]:
                     nearest[own] = group
         for unit in range(n):
             votes[nearest[member[unit]], unit] += 1 / len(members)
-            sizes[nearest[member[unit]]] += areas[AREA, unit]
+            sizes[nearest[member[unit]]] += points[AREA, unit]
         for group in range(k):
             bounds[group, 0] = min(bounds[group, 0], sizes[group])
             bounds[group, 1] = max(bounds[group, 1], sizes[group])
@@ -54,27 +54,20 @@ def _votes(areas: Singles2, labels: Ints1, members: Bytes2, bounds: Doubles2) ->
 def _doubt(
     points: Singles2, edges: Singles2, labels: Ints1, metric: Doubles2, members: Bytes2, k: int
 ) -> tuple[Doubles1, Doubles2]:
-    n = len(labels)
-    sums, near = np.zeros((k, WEIGHT + 1)), np.zeros((k, n), np.float32)
+    n, classes = len(labels), np.zeros((AREA + 1, k))
+    near = gather(points, edges, labels, classes)
+    # Edges leave out the contacts within a unit.
     for unit in range(n):
-        own = np.uint64(labels[unit])
-        for field in range(WEIGHT + 1):
-            sums[own, field] += points[WEIGHT, unit] * (points[field, unit] if field < WEIGHT else 1.0)
-        for other in range(n):
-            near[own, other] += edges[unit, other]
-        # Edges leave out the contacts within a unit.
-        near[own, unit] += max(points[AREA, unit] - points[DEGREE, unit], 0)
+        near[labels[unit], unit] += max(points[AREA, unit] - points[DEGREE, unit], 0)
 
     memberships, totals, bounds = np.empty((k, n)), np.zeros(n), np.zeros((k, 2))
     for group in range(k):
         for unit in range(n):
             distance = 1e-9
             for i in range(3):
+                along = points[i, unit] - classes[i, group]
                 for j in range(3):
-                    along = points[i, unit] - sums[group, i] / sums[group, WEIGHT]
-                    distance += (
-                        metric[i, j] * along * (points[j, unit] - sums[group, j] / sums[group, WEIGHT])
-                    )
+                    distance += metric[i, j] * along * (points[j, unit] - classes[j, group])
             memberships[group, unit] = 1 / distance
             totals[unit] += 1 / distance
     for group in range(k):
@@ -87,9 +80,8 @@ def _doubt(
     for unit in range(n):
         spare, total = _ANY_CONTACT * max(points[AREA, unit], points[DEGREE, unit]), 0.0
         for group in range(k):
-            support = (
-                memberships[group, unit] * (near[group, unit] + spare) * (votes[group, unit] + _ANY_VOTE)
-            )
+            contact, vote = near[group, unit] + spare, votes[group, unit] + _ANY_VOTE
+            support = memberships[group, unit] * contact * vote
             total += support
             if group == labels[unit]:
                 confidence[unit] = support

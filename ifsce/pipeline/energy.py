@@ -85,9 +85,8 @@ def _color_term(scatter: Doubles2, sums: Doubles2, within: Doubles2, metric: Dou
 @helper
 def _shape_term(border: Any, area: Any, weight: Any, rates: Any) -> Any:
     """One class's part of the second term. `rates` is the price and the fee."""
-    return rates[0] * border / np.sqrt(area + np.float32(_SPECK)) + rates[1] / np.sqrt(
-        weight + np.float32(_SPECK)
-    )
+    (price, fee), speck = rates, np.float32(_SPECK)
+    return price * border / np.sqrt(area + speck) + fee / np.sqrt(weight + speck)
 
 
 @helper
@@ -148,11 +147,14 @@ def _descend(
     (runs, n), f = starts.shape, np.float32
     energy, roughness, metrics = np.empty(runs), np.zeros(runs), np.empty((runs, 3, 3))
     least, best, within = np.empty(n, np.float32), np.empty(n, np.int32), np.empty((3, 3))
+    # As narrow as the costs, so that twice as many points are priced at once.
+    labels = np.empty(n, np.int32)
     rates, join, leave = (f(price), f(fee)), f(1), f(-1)
     for run in range(runs):
-        labels, metric = starts[run], metrics[run]
+        metric = metrics[run]
         sums, shared = np.zeros((k, _SIZE + 1)), np.zeros((k, n), np.float32)
         for point in range(n):
+            labels[point] = starts[run, point]
             _add(points, edges, point, np.uint64(labels[point]), join, sums, shared)
         moved = True
         for sweep in range(_SWEEPS + 1):
@@ -173,16 +175,15 @@ def _descend(
             for point in range(n):
                 old, new = np.uint64(labels[point]), np.uint64(best[point])
                 if old != new and sums[old, _SIZE] > 1:
-                    here = _cost(
-                        points, point, shared[old, point], leave, _summary(sums, old, rates), form, rates
-                    )
-                    there = _cost(
-                        points, point, shared[new, point], join, _summary(sums, new, rates), form, rates
-                    )
+                    source, target = _summary(sums, old, rates), _summary(sums, new, rates)
+                    here = _cost(points, point, shared[old, point], leave, source, form, rates)
+                    there = _cost(points, point, shared[new, point], join, target, form, rates)
                     if there < here - _LEAST_GAIN:
                         _add(points, edges, point, old, leave, sums, shared)
                         _add(points, edges, point, new, join, sums, shared)
                         labels[point], moved = new, True
+        for point in range(n):
+            starts[run, point] = labels[point]
         for group in range(k):
             energy[run] += _summary(sums, group, rates)[6]
             roughness[run] += sums[group, _BORDER] / np.sqrt(sums[group, AREA] + _SPECK)

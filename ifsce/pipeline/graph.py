@@ -1,8 +1,10 @@
 """A histogram as a graph: weighted colours, joined where they lie near each other in the image."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ifsce.pipeline.arrays import Doubles2, Ints1, Out, Shorts1, Singles1, Singles2
 from ifsce.pipeline.color import in_space
@@ -75,11 +77,8 @@ def _edges(points: Out[Singles2], touches: Shorts1) -> tuple[Singles2, float]:
     n, pairs = points.shape[1], 0
     for place in range(len(touches)):
         pairs += touches[place]
-    edges, steps, share = (
-        np.empty((n, n), np.float32),
-        np.zeros(n, np.float32),
-        np.float32(0.5 / max(pairs, 1)),
-    )
+    edges, steps = np.empty((n, n), np.float32), np.zeros(n, np.float32)
+    share = np.float32(0.5 / max(pairs, 1))
     for unit in range(n):
         row = touches[unit * (unit - 1) // 2 :]
         x, y, z = points[0, unit], points[1, unit], points[2, unit]
@@ -105,26 +104,38 @@ def _edges(points: Out[Singles2], touches: Shorts1) -> tuple[Singles2, float]:
     return edges, max(1 - step / max(variance, 1e-6), 0.0)
 
 
-@kernel
-def _merged(points: Singles2, edges: Singles2, groups: Ints1) -> tuple[Singles2, Singles2]:
-    n, count = len(groups), 0
-    for group in groups:
-        count = max(count, group + 1)
-    sums, rows = np.zeros((6, count), np.float32), np.zeros((count, n), np.float32)
+@helper
+def gather(points: Singles2, edges: Singles2, groups: Ints1, merged: NDArray[Any]) -> Singles2:
+    """Write each group's mean colour, weight and area to `merged`, which is laid out as `points`, and zero.
+
+    Returns (groups, n): the sum of the edges between each group and each point. No group may be empty.
+    """
+    n, count = len(groups), merged.shape[1]
+    near = np.zeros((count, n), np.float32)
     for point in range(n):
         group = np.uint64(groups[point])
         for field in range(DEGREE):
-            sums[field, group] += points[field, point] * (points[WEIGHT, point] if field < WEIGHT else 1)
+            merged[field, group] += points[field, point] * (points[WEIGHT, point] if field < WEIGHT else 1.0)
         for other in range(n):
-            rows[group, other] += edges[point, other]
-    between = np.zeros((count, count), np.float32)
-    for point in range(n):
+            near[group, other] += edges[point, other]
+    for each in range(count):
+        for axis in range(3):
+            merged[axis, each] /= merged[WEIGHT, each]
+    return near
+
+
+@kernel
+def _merged(points: Singles2, edges: Singles2, groups: Ints1) -> tuple[Singles2, Singles2]:
+    count = 0
+    for group in groups:
+        count = max(count, group + 1)
+    merged, between = np.zeros((6, count), np.float32), np.zeros((count, count), np.float32)
+    near = gather(points, edges, groups, merged)
+    for point in range(len(groups)):
         group = np.uint64(groups[point])
         for other in range(count):
-            between[group, other] += rows[other, point]
+            between[group, other] += near[other, point]
     for each in range(count):
         between[each, each] = 0
-        for axis in range(3):
-            sums[axis, each] /= sums[WEIGHT, each]
-    _add_rows(between, sums[DEGREE])
-    return sums, between
+    _add_rows(between, merged[DEGREE])
+    return merged, between

@@ -12,7 +12,6 @@ from ifsce.pipeline.arrays import (
     Doubles1,
     Doubles2,
     Ints1,
-    Ints2,
     Out,
     Shorts1,
     Shorts2,
@@ -20,10 +19,11 @@ from ifsce.pipeline.arrays import (
     Unsigned,
     narrowed,
 )
-from ifsce.pipeline.jnd import color_at, scan
-from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.jnd import scan
+from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.kmeans import group_means
 from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.totals import color_at, unit_totals
 
 MAX_CLASSES = 32
 """A histogram has at least this many units, or else one for each colour of the image."""
@@ -32,10 +32,6 @@ MAX_UNITS = 2**15
 _USUAL_CLASSES = 8
 _BAND_WIDTH = 16
 _BANDS = 255 // _BAND_WIDTH + 1
-# Sums of up to 2**9 pixels fit in one word: 17 bits for each channel, then the count.
-_FIELD, _FULL = 17, 2**9
-# Neighbours mostly share a unit. They add to different words, so that none waits for the last.
-_WORDS = 4
 
 
 class Bins(NamedTuple):
@@ -94,7 +90,7 @@ def histogram(picture: Picture, *, threshold: float) -> Histogram:
     index = np.empty(picture.keep.size, np.uint16)
     while True:
         mark_kept(picture, index)
-        squares = _band(rgb, index)
+        _band(rgb, index)
         origins, farthest = scan(rgb, math.ceil(threshold), _BANDS, MAX_UNITS, index)
         if farthest >= 0:
             break
@@ -113,13 +109,13 @@ def histogram(picture: Picture, *, threshold: float) -> Histogram:
         index=narrowed(index, len(origins)).reshape(shape),
         levels=np.array(levels, np.uint16),
         thresholds=np.array(thresholds, float),
-        **measured(rgb, index, len(origins), squares),
+        **measured(rgb, index, len(origins)),
     )
 
 
-def measured(rgb: Bytes1, index: Shorts1, units: int, squares: int) -> dict[str, NDArray[Any]]:
-    """A histogram's `colors`, `counts` and `scatter`. `squares` is the sum of the kept pixels' squares."""
-    totals = unit_totals(rgb, index, units)[1:]
+def measured(rgb: Bytes1, index: Shorts1, units: int) -> dict[str, NDArray[Any]]:
+    """A histogram's `colors`, `counts` and `scatter`."""
+    totals, squares = unit_totals(rgb, index, units)
     means = totals[:, :3] / totals[:, 3:]
     return {
         "colors": means.astype(np.float32),
@@ -129,33 +125,8 @@ def measured(rgb: Bytes1, index: Shorts1, units: int, squares: int) -> dict[str,
 
 
 @kernel
-def _band(rgb: Bytes1, index: Out[Shorts1]) -> int:
-    """Replace each 1 in `index` by the pixel's band, from 1. Return the sum of those pixels' squares."""
-    squares = 0
+def _band(rgb: Bytes1, index: Out[Shorts1]) -> None:
+    """Replace each 1 in `index` by the pixel's band, from 1."""
     for pixel in range(len(index)):
         red, green, blue = color_at(rgb, pixel)
-        squares += red * red + green * green + blue * blue if index[pixel] else 0
         index[pixel] *= np.uint16(red + green + blue) // np.uint16(3 * _BAND_WIDTH) + np.uint16(1)
-    return squares
-
-
-@helper
-def _unpack(packed: Ints1, word: Any, totals: Ints2) -> None:
-    for field in range(4):
-        totals[word // _WORDS, field] += (packed[word] >> field * _FIELD) & (2**_FIELD - 1)
-    packed[word] = 0
-
-
-@kernel
-def unit_totals(rgb: Bytes1, index: Shorts1, units: int) -> Ints2:
-    """(1 + units, 4): the sums of red, green and blue, and the count."""
-    totals, packed = np.zeros((units + 1, 4), np.int64), np.zeros((units + 1) * _WORDS, np.int64)
-    for pixel in range(len(index)):
-        red, green, blue = color_at(rgb, pixel)
-        word = np.int64(index[pixel]) * _WORDS + pixel % _WORDS
-        packed[word] += red + (green << _FIELD) + (blue << 2 * _FIELD) + (1 << 3 * _FIELD)
-        if packed[word] >= _FULL << 3 * _FIELD:
-            _unpack(packed, word, totals)
-    for each in range(len(packed)):
-        _unpack(packed, each, totals)
-    return totals

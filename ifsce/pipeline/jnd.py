@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ifsce.pipeline.arrays import Bytes1, Ints2, Out, Shorts1, Shorts2, Singles1, Singles2, Singles3
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.lanes import WIDTH, Lanes, first_true, greater, load, spread, store, where
+from ifsce.pipeline.totals import color_at
 
 _FEW = 64
 _BLOCK = 32 * WIDTH
@@ -37,13 +38,6 @@ class _Cells(NamedTuple):
 @helper
 def _squared(red: Lanes, green: Lanes, blue: Lanes) -> Lanes:
     return red * red + green * green + blue * blue
-
-
-@helper
-def color_at(rgb: Bytes1, pixel: int) -> tuple[Any, Any, Any]:
-    """One pixel of a flat RGB array. Unsigned indices spare numba's check for negative ones."""
-    red, green, blue = np.uint64(3 * pixel), np.uint64(3 * pixel + 1), np.uint64(3 * pixel + 2)
-    return np.int64(rgb[red]), np.int64(rgb[green]), np.int64(rgb[blue])
 
 
 @helper
@@ -133,10 +127,8 @@ def _compare_all(block: Singles3, few: Singles2, leaders: int, limit: int, match
         for back in range(leaders):
             leader = np.uint64(leaders - 1 - back)
             distance = _squared(red - few[0, leader], green - few[1, leader], blue - few[2, leader])
-            match, reach = (
-                where(distance < limit, few[3, leader], match),
-                where(distance < limit, distance, reach),
-            )
+            match = where(distance < limit, few[3, leader], match)
+            reach = where(distance < limit, distance, reach)
         store(matches, (row,), match)
         farthest = greater(farthest, reach)
     return farthest
@@ -201,12 +193,8 @@ def scan(rgb: Bytes1, limit: int, units: int, most: int, index: Out[Shorts1]) ->
                     for unit in range(units + 1):
                         renamed[leader, unit] = 0
                     if leader < _FEW:
-                        few[0, leader], few[1, leader], few[2, leader], few[3, leader] = (
-                            red,
-                            green,
-                            blue,
-                            leader,
-                        )
+                        for field, value in enumerate((red, green, blue, leader)):
+                            few[field, leader] = value
                 if renamed[leader, old] == 0:
                     if found == most:
                         return origins[:0], -1

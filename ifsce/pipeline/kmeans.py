@@ -43,9 +43,8 @@ def kmeans_runs(
 
 def squared_distances(some: Doubles2, others: Doubles2) -> Doubles2:
     """(m, n), between (m, d) and (n, d)."""
-    return np.asarray(
-        sum((ours[:, None] - theirs) ** 2 for ours, theirs in zip(some.T, others.T, strict=True))
-    )
+    offsets = np.subtract(some.T[:, :, None], others.T[:, None], order="C")
+    return np.asarray(np.square(offsets, out=offsets).sum(axis=0))
 
 
 @lru_cache(maxsize=64)
@@ -101,17 +100,15 @@ def _claim(
 
 
 @helper
-def _drawn(weights: Doubles1, nearest: Doubles1, draw: float) -> int:
-    """A point, with a chance in proportion to its weight times its squared distance."""
-    total = 0.0
+def _drawn(weights: Doubles1, nearest: Doubles1, draw: float, running: Doubles1) -> int:
+    """A point, with a chance in proportion to its weight times its squared distance. `running` is scratch."""
+    total, passed = 0.0, 0
     for point in range(len(weights)):
         total += weights[point] * nearest[point]
-    left = draw * total
+        running[point] = total
     for point in range(len(weights)):
-        left -= weights[point] * nearest[point]
-        if left < 0:
-            return point
-    return 0
+        passed += running[point] <= draw * total
+    return passed if passed < len(weights) else 0
 
 
 @helper
@@ -145,7 +142,7 @@ def _runs(axes: Doubles2, weights: Doubles1, draws: Doubles2, iterations: int) -
         for iteration in range(iterations):
             for cluster in range(k):
                 if iteration == 0:
-                    point = _drawn(weights, nearest, draws[run, cluster])
+                    point = _drawn(weights, nearest, draws[run, cluster], distances)
                     for axis in range(d):
                         centers[cluster, axis] = axes[axis, point]
                 _claim(axes, centers, cluster, labels, nearest, distances)

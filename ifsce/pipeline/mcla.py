@@ -1,5 +1,6 @@
 """The meta-clustering algorithm of Strehl and Ghosh (section 3.3), over weighted points."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,9 +56,14 @@ def _cut(similarity: Doubles2, k: int, seed: int) -> Ints1:
     strengths = np.ceil(similarity * _RESOLUTION).astype(np.int64)
     sources, targets = np.nonzero(strengths)
     graph = pymetis.CSRAdjacency(np.searchsorted(sources, np.arange(len(similarity) + 1)), targets.copy())
-    options = pymetis.Options(seed=seed % 2**31)
-    cut = pymetis.part_graph(k, graph, eweights=strengths[sources, targets], recursive=True, options=options)
+    weights = strengths[sources, targets]
+    cut = pymetis.part_graph(k, graph, eweights=weights, recursive=True, options=_options(seed))
     return np.array(cut.vertex_part, np.int64)
+
+
+@lru_cache(maxsize=8)
+def _options(seed: int) -> pymetis.Options:
+    return pymetis.Options(seed=seed % 2**31)
 
 
 @kernel

@@ -65,7 +65,7 @@ def fitted(
     """Fit every pair from the centres `start`. `bins` gives each unit's row of `points` and `weights`."""
     pairs = pairs_of(*fuzzifiers)
     fits = interval_fcm(points, weights, start, pairs, tolerance)
-    indices = np.stack(validity(points, weights, fits.centers, fits.memberships), axis=1)
+    indices = np.array(validity(points, weights, fits.centers, fits.memberships)).T.copy()
     return Memberships(pairs, narrowed(bins, len(points)), fits.memberships, fits.centers, indices)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes1, Doubles1, Ints1, Out, Shorts1, Shorts2, Singles2
+from ifsce.pipeline.arrays import Doubles1, Ints1, Shorts1, Shorts2, Singles2
 from ifsce.pipeline.color import USUAL_JND
 from ifsce.pipeline.histogram import Histogram, mark_kept, measured
 from ifsce.pipeline.kernels import kernel
@@ -32,28 +32,20 @@ class OrderFreeHistogram(Histogram):
 
 def order_free_histogram(picture: Picture, *, threshold: float | None) -> OrderFreeHistogram:
     """Cut the kept colours into at most UNITS units, and bin those at `threshold` or else at THRESHOLDS."""
-    rgb, parts = picture.rgb.reshape(-1), np.empty(picture.keep.size, np.uint16)
-    mark_kept(picture, parts)
-    unit_of, halvings, squares = boxes(rgb, parts, UNITS)
-    index = _translate(parts, unit_of).reshape(picture.keep.shape)
-    units = measured(rgb, parts, int(unit_of[-1]), squares)
+    rgb, index = picture.rgb.reshape(-1), np.empty(picture.keep.size, np.uint16)
+    mark_kept(picture, index)
+    halvings = boxes(rgb, index, UNITS)
+    units = measured(rgb, index, len(halvings))
     thresholds = np.array([threshold], float) if threshold else THRESHOLDS
     commonest_first = np.argsort(-units["counts"], kind="stable")
     levels = _lead(np.ascontiguousarray(units["colors"].T), commonest_first, thresholds)
     return OrderFreeHistogram(
-        index=index, levels=levels, thresholds=thresholds[: len(levels)].copy(), halvings=halvings, **units
+        index=index.astype(np.uint8).reshape(picture.keep.shape),
+        levels=levels,
+        thresholds=thresholds[: len(levels)].copy(),
+        halvings=halvings,
+        **units,
     )
-
-
-@kernel
-def _translate(parts: Out[Shorts1], unit_of: Shorts1) -> Bytes1:
-    """Replace each part by its unit, and return the same in bytes."""
-    index = np.empty(len(parts), np.uint8)
-    for pixel in range(len(parts)):
-        parts[pixel] = unit_of[parts[pixel]]
-    for pixel in range(len(parts)):
-        index[pixel] = parts[pixel]
-    return index
 
 
 @kernel
@@ -63,11 +55,8 @@ def _lead(axes: Singles2, order: Ints1, thresholds: Doubles1) -> Shorts2:
     `axes` is (3, n). A level keeps the leaders of the one before it.
     """
     n, leaders = len(order), 0
-    levels, bins, nearest = (
-        np.empty((len(thresholds), n), np.uint16),
-        np.zeros(n, np.int32),
-        np.empty(n, np.float32),
-    )
+    levels = np.empty((len(thresholds), n), np.uint16)
+    bins, nearest = np.zeros(n, np.int32), np.empty(n, np.float32)
     for unit in range(n):
         nearest[unit] = np.inf
     for level in range(len(thresholds)):

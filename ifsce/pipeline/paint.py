@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Bytes1, Out, Unsigned
+from ifsce.pipeline.arrays import Bytes1, Out, Shorts1, Unsigned
 from ifsce.pipeline.kernels import kernel
 
 _PIECE = 2**15
@@ -23,6 +23,13 @@ def paint(index: Unsigned, per_unit: NDArray[Any]) -> NDArray[Any]:
     for start in range(0, index.size, _PIECE):
         table.take(source[start : start + _PIECE], out=target[start : start + _PIECE], mode="clip")
     return painted
+
+
+@kernel
+def renumber(index: Out[Shorts1], table: Shorts1) -> None:
+    """Replace each value of a flat index by its entry in the table."""
+    for pixel in range(len(index)):
+        index[pixel] = table[index[pixel]]
 
 
 @kernel

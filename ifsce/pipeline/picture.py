@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def picture(
     pixels = _checked(image)
     channels = pixels.shape[2]
     color = pixels[..., : 3 if channels > 2 else 1]
-    keep = np.broadcast_to(True, pixels.shape[:2])
+    keep = _everywhere(pixels.shape[:2])
     if mask is not None:
         keep = _kept_by(mask, keep.shape)
     if channels in (2, 4):
@@ -61,6 +61,11 @@ def picture(
             distance = sum(squares[channel].take(rgb[tile][..., channel]) for channel in range(3))
             keep[tile] &= distance > ignore_tolerance**2
     return Picture(rgb, keep)
+
+
+@lru_cache(maxsize=8)
+def _everywhere(shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    return np.broadcast_to(True, shape)
 
 
 def _numbers(given: ArrayLike, name: str) -> NDArray[Any]:

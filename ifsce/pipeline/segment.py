@@ -48,7 +48,7 @@ def _read_palette(path: str | PathLike[str]) -> Palette:
 
 def _settings(options: dict[str, Any]) -> Settings:
     """Checking takes a few percent of a small image's time, so it is done once for plain values."""
-    plain = "config" not in options and all(type(value) in (int, float, str) for value in options.values())
+    plain = "config" not in options and {*map(type, options.values())} <= {bool, int, float, str, type(None)}
     return _checked(**options) if plain else Settings.of(options)
 
 

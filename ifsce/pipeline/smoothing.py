@@ -7,10 +7,10 @@ import numpy as np
 
 from ifsce.pipeline.arrays import Doubles2, Ints1, Unsigned, narrowed
 from ifsce.pipeline.classes import Classes, classes
-from ifsce.pipeline.histogram import unit_totals
-from ifsce.pipeline.paint import paint
+from ifsce.pipeline.paint import paint, renumber
 from ifsce.pipeline.picture import Picture
 from ifsce.pipeline.speckle import despeckled
+from ifsce.pipeline.totals import unit_totals
 
 # Confidence is rounded to so many steps, which keeps the stored index small.
 _STEPS = 20
@@ -41,13 +41,19 @@ def smooth(picture: Picture, units: Any, plain: Classes, *, shared: bool) -> Smo
     before = paint(units.index, plain.labels)
     after = despeckled(picture.rgb, before, k)
     steps = paint(units.index, np.rint(plain.confidence * _STEPS).astype(np.uint8))
-    np.minimum(steps, _STEPS - steps, out=steps, where=after != before)
+    np.minimum(steps, _STEPS - steps * (after != before), out=steps)
+    del before
 
-    codes = after.astype(np.uint16) * np.uint16(_STEPS + 1) + steps
-    totals = unit_totals(picture.rgb.reshape(-1), codes.reshape(-1), (k + 1) * (_STEPS + 1))
-    used = np.flatnonzero(totals[1:, 3]) + 1
+    # A code is a label and a step. Those that are in use become the units.
+    codes = np.multiply(after, _STEPS + 1, dtype=np.uint16).reshape(-1)
+    codes += steps.reshape(-1)
+    del after, steps
+    totals = unit_totals(picture.rgb.reshape(-1), codes, (k + 1) * (_STEPS + 1))[0]
+    used = np.flatnonzero(totals[:, 3]) + 1
+    renumber(codes, used.searchsorted(np.arange(len(totals) + 1), side="right").astype(np.uint16))
+    totals = totals[used - 1]
     labels, confidence = used // (_STEPS + 1), used % (_STEPS + 1) / _STEPS
-    graded = _Units(totals[used, :3] / totals[used, 3:], totals[used, 3])
+    graded = _Units(totals[:, :3] / totals[:, 3:], totals[:, 3])
     pixels = np.bincount(labels - 1, graded.counts, k).astype(np.int64)
     bounds = (plain.bounds + (pixels - plain.pixels)[:, None]).clip(0, pixels.sum())
 
@@ -55,5 +61,4 @@ def smooth(picture: Picture, units: Any, plain: Classes, *, shared: bool) -> Smo
     found = classes(graded, labels - 1, confidence, mxb=mxb, mpbm=mpbm, bounds=bounds[: labels.max()])
     if shared:
         found = replace(found, labels=narrowed(labels, k), colors=plain.colors, pixels=pixels, bounds=bounds)
-    numbers = used.searchsorted(np.arange(1, len(totals)), side="right")
-    return Smoothed(**vars(found), index=paint(codes, narrowed(numbers, len(used))))
+    return Smoothed(**vars(found), index=narrowed(codes, len(used)).reshape(units.index.shape))

@@ -4,114 +4,106 @@ Colour distances count as shares of the gap between the two classes in question,
 the picture's exposure or contrast.
 """
 
+from typing import Any
+
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes3, Doubles2, Out, Shorts2, Unsigned
-from ifsce.pipeline.histogram import unit_totals
-from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.regions.graph import Ids2, adjacency, pieces
+from ifsce.pipeline.arrays import Bytes1, Bytes2, Bytes3, Doubles2, Ints1, Out
+from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.kmeans import squared_distances
+from ifsce.pipeline.sieve import sift
+from ifsce.pipeline.totals import color_at, unit_totals
 
-RADIUS = 1
-REACH = 1.0
-"""A neighbour's say in the vote falls to nothing at this many gaps."""
-LEAST_PIECE = 16
-"""In pixels, for a piece of its class's own colour. One halfway to its surroundings needs four times more."""
+# A table, where a condition would be a branch that could not be predicted.
+_SIDES = np.array([-1.0, 1.0])
 
 
-def despeckled(rgb: Bytes3, labels: Unsigned, k: int) -> Unsigned:
+def despeckled(rgb: Bytes3, labels: Bytes2, k: int) -> Bytes2:
     """`labels` is (rows, columns), in 1..k, or 0 where a pixel is left out. No class loses all its pixels."""
-    before = labels.astype(np.uint16)
-    totals = unit_totals(rgb.reshape(-1), before.reshape(-1), k)[1:]
-    means = totals[:, :3] / np.maximum(totals[:, 3:], 1)
-    gaps = np.maximum(np.square(means[:, None] - means).sum(axis=2), 1)
+    flat = rgb.reshape(-1)
+    totals = unit_totals(flat, labels.astype(np.uint16).reshape(-1), k)[0]
+    # Both tables are indexed by label. The gap to a pixel's own class, and to none, is infinite.
+    means, gaps = np.zeros((k + 1, 3)), np.full((k + 1, k + 1), np.inf)
+    means[1:] = totals[:, :3] / np.maximum(totals[:, 3:], 1)
+    gaps[1:, 1:] = np.maximum(squared_distances(means[1:], means[1:]), 1)
+    np.fill_diagonal(gaps, np.inf)
 
-    voted = np.subtract(labels, 1, dtype=np.int32)
-    _vote(rgb, before, gaps, voted)
-    after = _sifted(rgb, voted, means, gaps, labels.dtype)
+    after = labels.copy()
+    _vote(flat, np.pad(labels, 1), gaps, after)
+    sift(flat, after, means, gaps)
+    present = (np.flatnonzero(totals[:, 3]) + 1).tolist()
     # A class that comes back can take the last pixels of another.
-    while True:
-        left = unit_totals(rgb.reshape(-1), after.astype(np.uint16).reshape(-1), k)[1:, 3]
-        if not len(lost := np.flatnonzero((left == 0) & (totals[:, 3] > 0))):
-            return after
-        np.copyto(after, labels, where=np.isin(labels, lost + 1))
+    while lost := [label for label in present if label not in after]:
+        np.copyto(after, labels, where=np.isin(labels, lost))
+    return after
+
+
+@helper
+def _say(rgb: Bytes1, pixel: int, other: int, scale: float) -> Any:
+    red, green, blue = color_at(rgb, pixel)
+    r, g, b = color_at(rgb, other)
+    return max(1 - ((r - red) ** 2 + (g - green) ** 2 + (b - blue) ** 2) * scale, 0.0) ** 2
+
+
+@helper
+def _bordering(above: Bytes1, middle: Bytes1, below: Bytes1, unlike: Bytes1, found: Ints1) -> int:
+    """List in `found` the pixels of a framed row that differ from a 4-neighbour. `unlike` is scratch."""
+    for x in range(len(unlike)):
+        own = middle[x + 1]
+        unlike[x] = above[x + 1] ^ own | below[x + 1] ^ own | middle[x] ^ own | middle[x + 2] ^ own
+    # Every column is written and few are kept, since a branch here could not be predicted.
+    count = 0
+    for x in range(len(unlike)):
+        found[np.uint64(count)] = x
+        count += unlike[x] > 0
+    return count
 
 
 @kernel
-def _vote(rgb: Bytes3, labels: Shorts2, gaps: Doubles2, voted: Out[Ids2]) -> None:
-    """Give each pixel that touches another class the class, from 0, with the most say in its window.
+def _vote(rgb: Bytes1, framed: Bytes2, gaps: Doubles2, voted: Out[Bytes2]) -> None:
+    """Give each pixel that touches another class the class with the most say in its 3 x 3 window.
 
-    A neighbour's say is (1 - d^2 / (REACH^2 g))^2, where d is the distance between the two pixels' colours
-    and g is the least of the squared `gaps` to the classes that the pixel touches.
+    `framed` is the labels with a zero all round. A neighbour's say is (1 - d^2 / g)^2, where d is the
+    distance between the two pixels' colours and g is the least of the squared `gaps` to the classes that the
+    pixel touches.
     """
-    rows, columns = labels.shape
-    says = np.zeros(len(gaps) + 1)
+    rows, columns = voted.shape
+    says, window = np.empty(len(gaps)), np.empty((3, 3))
+    unlike, found = np.empty(columns, np.uint8), np.empty(columns, np.int64)
     for row in range(rows):
-        above, middle, below = labels[max(row - 1, 0)], labels[row], labels[min(row + 1, rows - 1)]
-        for column in range(columns):
-            own, gap = middle[column], np.inf
-            left, right = middle[max(column - 1, 0)], middle[min(column + 1, columns - 1)]
-            if own == 0 or (above[column] ^ own) | (below[column] ^ own) | (left ^ own) | (right ^ own) == 0:
-                continue
-            for other in above[column], below[column], left, right:
-                if other != own and other != 0:
-                    gap = min(gap, gaps[own - 1, other - 1])
+        lines = framed[row], framed[row + 1], framed[row + 2]
+        # A place in the frame has no class to speak for, so the nearest pixel's colour may stand in.
+        starts = max(row - 1, 0) * columns, row * columns, min(row + 1, rows - 1) * columns
+        for each in range(_bordering(*lines, unlike, found)):
+            column = found[each]
+            near = max(column - 1, 0), column, min(column + 1, columns - 1)
+            places = np.uint64(column), np.uint64(column + 1), np.uint64(column + 2)
+            own, gap = lines[1][places[1]], np.inf
+            for down, across in (0, 1), (1, 0), (1, 2), (2, 1):
+                gap = min(gap, gaps[own, lines[down][places[across]]])
             if gap == np.inf:
                 continue
-            scale = 1 / (REACH * REACH * gap)
-            for near_row in range(max(row - RADIUS, 0), min(row + RADIUS + 1, rows)):
-                for near in range(max(column - RADIUS, 0), min(column + RADIUS + 1, columns)):
-                    squares = np.int64(0)
-                    for channel in range(3):
-                        step = np.int32(rgb[near_row, near, channel]) - np.int32(rgb[row, column, channel])
-                        squares += step * step
-                    says[labels[near_row, near]] += max(1 - squares * scale, 0.0) ** 2
-            winner = np.int64(own)
-            for label in range(1, len(says)):
-                winner = np.int64(label) if says[label] > says[winner] else winner
-            for label in range(len(says)):
-                says[label] = 0
-            voted[row, column] = winner - 1
+            lead = 0.0
+            for down in range(3):
+                for across in range(3):
+                    say = window[down, across] = _say(
+                        rgb, starts[1] + column, starts[down] + near[across], 1 / gap
+                    )
+                    lead += say * _SIDES[np.uint8(lines[down][places[across]] == own)]
+            # Mostly a pixel's class outvotes all the others together.
+            if lead <= 0:
+                voted[row, column] = _winner(framed, row, column, window, says)
 
 
-def _sifted(rgb: Bytes3, groups: Ids2, means: Doubles2, gaps: Doubles2, dtype: np.dtype) -> Unsigned:
-    """Labels from 1, where each small piece has joined the larger one that has most of its border.
-
-    Pieces hold together across corners, so that a thin slanting line is one piece.
-    """
-    piece, count = pieces(groups, diagonal=True)
-    group = np.empty(count + 1, np.int32)
-    group[piece] = groups
-    totals = _piece_totals(rgb, piece, count)
-    area = totals[:, 3]
-
-    pairs, lengths = adjacency(piece, count)
-    turned = area[pairs[:, 0]] > area[pairs[:, 1]]
-    order = lengths[:, 0].argsort(kind="stable")[::-1]
-    smaller, larger = np.where(turned[:, None], pairs[:, ::-1], pairs)[order].T
-    smaller, longest = np.unique(smaller, return_index=True)
-    larger = larger[longest]
-
-    squares = np.square(totals[smaller, :3] / area[smaller, None] - means[group[larger]]).sum(axis=1)
-    contrast = (squares / gaps[group[smaller], group[larger]]).clip(0.25, 1)
-    weak = area[smaller] * contrast < LEAST_PIECE
-    goes_to = np.arange(count + 1)
-    goes_to[smaller[weak]] = larger[weak]
-    while not np.array_equal(further := goes_to[goes_to], goes_to):
-        goes_to = further
-    group[-1] = -1
-    labels: Unsigned = (group[goes_to] + 1).astype(dtype)[piece]
-    return labels
-
-
-@kernel
-def _piece_totals(rgb: Bytes3, piece: Ids2, count: int) -> Doubles2:
-    """(count, 4): the sums of red, green and blue, and the area. Pieces are too many for `unit_totals`."""
-    totals = np.zeros((count, 4))
-    for row in range(piece.shape[0]):
-        for column in range(piece.shape[1]):
-            each = piece[row, column]
-            if each >= 0:
-                for channel in range(3):
-                    totals[each, channel] += rgb[row, column, channel]
-                totals[each, 3] += 1
-    return totals
+@helper
+def _winner(framed: Bytes2, row: int, column: int, window: Doubles2, says: Any) -> Any:
+    """The class with the most say. A tie goes to the pixel's own, then to the first. `says` is scratch."""
+    for label in range(len(says)):
+        says[label] = 0
+    for down in range(3):
+        for across in range(3):
+            says[framed[row + down, column + across]] += window[down, across]
+    winner = np.int64(framed[row + 1, column + 1])
+    for label in range(1, len(says)):
+        winner = np.int64(label) if says[label] > says[winner] else winner
+    return winner

@@ -79,11 +79,11 @@ def test_halving_averages_the_kept_pixels(rows, columns):
             np.testing.assert_allclose(half.rgb[row, column], rgb[block][keep[block]].mean(axis=0), atol=0.51)
 
 
-@given(sides, sides, st.booleans())
-def test_pieces(rows, columns, diagonal):
+@given(sides, sides)
+def test_pieces(rows, columns):
     regions = random_map(rows, columns)
-    found, count = graph.pieces(regions, diagonal=diagonal)
-    expected = label(regions, background=-1, connectivity=1 + diagonal)
+    found, count = graph.pieces(regions)
+    expected = label(regions, background=-1, connectivity=1)
     assert_same_partition(found, expected)
     assert count == expected.max()
 

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from skimage import draw
 from skimage.measure import label
 
 import ifsce
-from ifsce.pipeline import speckle
+from ifsce.pipeline import sieve, speckle
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.methods._smoothed import smoothed
 from ifsce.pipeline.segment import apply
@@ -85,24 +86,58 @@ def test_shared_classes_keep_their_numbers_and_colours_even_when_absent():
     assert result.pixels.tolist() == np.insert(expected.pixels, [1, 3], 0).tolist()
 
 
+def random_gaps(rng):
+    """Between labels 0 to 3, as `despeckled` lays them out."""
+    gaps = np.pad(rng.uniform(2000, 9000, (3, 3)), (1, 0), constant_values=np.inf)
+    np.fill_diagonal(gaps, np.inf)
+    return gaps
+
+
 @given(st.integers(1, 9), st.integers(1, 9))
 def test_the_vote_against_its_definition(rows, columns):
     rng = np.random.default_rng([rows, columns])
-    rgb, gaps = rng.integers(0, 99, (rows, columns, 3), np.uint8), rng.uniform(2000, 9000, (3, 3))
-    labels = rng.integers(0, 4, (rows, columns), np.uint16)
-    voted, expected = labels.astype(np.int32) - 1, labels.copy()
-    speckle._vote(rgb, labels, gaps, voted)
+    rgb, gaps = rng.integers(0, 99, (rows, columns, 3), np.uint8), random_gaps(rng)
+    labels = rng.integers(0, 4, (rows, columns), np.uint8)
+    voted, expected = labels.copy(), labels.copy()
+    speckle._vote(rgb.reshape(-1), np.pad(labels, 1), gaps, voted)
     for place, own in np.ndenumerate(labels):
         offsets = np.abs(np.indices(labels.shape) - np.reshape(place, (2, 1, 1)))
         if own and (touched := set(labels[offsets.sum(axis=0) == 1]) - {0, own}):
-            gap = min(gaps[own - 1, other - 1] for other in touched)
+            gap = min(gaps[own, other] for other in touched)
             squares = np.square(rgb.astype(float) - rgb[place]).sum(axis=2)
-            says = (1 - squares / (speckle.REACH**2 * gap)).clip(0) ** 2 * (
-                offsets.max(axis=0) <= speckle.RADIUS
-            )
+            says = (1 - squares / gap).clip(0) ** 2 * (offsets.max(axis=0) <= 1)
             totals = np.bincount(labels.ravel(), says.ravel())[1:]
             expected[place] = own if totals[own - 1] == totals.max() else totals.argmax() + 1
-    np.testing.assert_array_equal(voted + 1, expected)
+    np.testing.assert_array_equal(voted, expected)
+
+
+@given(st.integers(1, 24), st.integers(1, 24), st.sampled_from([0.25, 0.5, 0.8]))
+def test_the_sieve_against_its_definition(rows, columns, commonest):
+    rng = np.random.default_rng([rows, columns])
+    rgb, gaps = rng.integers(0, 99, (rows, columns, 3), np.uint8), random_gaps(rng)
+    labels = np.where(
+        rng.random((rows, columns)) < commonest, 1, rng.integers(0, 4, (rows, columns), np.uint8)
+    )
+    means, pieces = rng.uniform(0, 99, (4, 3)), label(labels, connectivity=2)
+    areas, class_of = np.bincount(pieces.ravel()), dict(zip(pieces.flat, labels.flat, strict=True))
+    touches = [
+        pair for grid in (pieces, pieces.T) for pair in zip(grid[1:].flat, grid[:-1].flat, strict=True)
+    ]
+    borders = Counter(touches + [pair[::-1] for pair in touches])
+
+    def final_class(piece):
+        larger = [(areas[other], other) for one, other in borders if one == piece and other]
+        hosts = [(borders[piece, rank[1]], *rank) for rank in larger if rank > (areas[piece], piece)]
+        if piece and hosts:
+            host = max(hosts)[2]
+            squares = np.square(rgb[pieces == piece].mean(axis=0) - means[class_of[host]]).sum()
+            if areas[piece] * np.clip(squares / gaps[class_of[piece], class_of[host]], 0.25, 1) < 16:
+                return final_class(host)
+        return class_of.get(piece, 0)
+
+    expected = np.take([final_class(piece) for piece in range(len(areas))], pieces)
+    sieve.sift(rgb.reshape(-1), labels, means, gaps)
+    np.testing.assert_array_equal(labels, expected)
 
 
 @pytest.mark.parametrize(("shade", "side", "stays"), [(200, 4, True), (200, 3, False), (110, 6, False)])

@@ -8,12 +8,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes1, Bytes2, Doubles1, Doubles2, Ints1, Out, Singles1, Singles2, Singles3
+from ifsce.pipeline.arrays import (
+    Bytes1,
+    Bytes2,
+    Counts,
+    Doubles1,
+    Doubles2,
+    Ints1,
+    Out,
+    Singles1,
+    Singles2,
+    Singles3,
+)
 from ifsce.pipeline.baselines.points import RESTARTS, TOLERANCE, Points
 from ifsce.pipeline.classes import Classes, classes
 from ifsce.pipeline.cmeans import cmeans, fill_empty, fuzzy_memberships, nearest, packed
 from ifsce.pipeline.color import in_space
-from ifsce.pipeline.distinct import Counts, Distinct, distinct
+from ifsce.pipeline.distinct import Distinct, distinct
 from ifsce.pipeline.kernels import kernel
 from ifsce.pipeline.kmeans import kmeans
 from ifsce.pipeline.paint import paint

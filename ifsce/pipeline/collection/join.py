@@ -8,8 +8,8 @@ import numpy as np
 from ifsce.pipeline.collection.adapt import adapt, weighted
 from ifsce.pipeline.collection.census import Specimen
 from ifsce.pipeline.collection.model import Model
-from ifsce.pipeline.collection.polish import distances
 from ifsce.pipeline.energy import descend
+from ifsce.pipeline.kmeans import squared_distances
 
 # Shape only settles what colour leaves open. Alone, it would join plants to the soil that they lie on.
 _TIE = 1.25  # times the distance of the closest pair
@@ -18,7 +18,8 @@ _SMOOTHER = 0.85  # of the plain model's roughness
 
 def joined(finer: Model, plain: Model, specimens: Sequence[Specimen]) -> Model | None:
     """`finer`, which has one class more than `plain`, with two joined; or None if `plain` is as good."""
-    gaps, numbers = distances(np.array(finer.centers), np.array(finer.centers)), np.arange(finer.k)
+    centers, numbers = np.array(finer.centers), np.arange(finer.k)
+    gaps = np.sqrt(squared_distances(centers, centers))
     pairs = list(combinations(range(finer.k), 2))
     closest = min(gaps[pair] for pair in pairs)
     rivals = [

@@ -6,7 +6,7 @@ from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1
 from ifsce.pipeline.collection.model import Model
 from ifsce.pipeline.energy import descend
 from ifsce.pipeline.graph import graph
-from ifsce.pipeline.kmeans import group_means
+from ifsce.pipeline.kmeans import group_means, squared_distances
 from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.search import search
 
@@ -23,18 +23,14 @@ def polished(
     if (k := len(present)) < 2:
         return labels
     centers = group_means(points, weights, compact)[0]
-    leeway = np.sort(distances(centers, centers), axis=1)[:, 1]
+    leeway = np.sort(squared_distances(centers, centers), axis=1)[:, 1]
     units, starts = graph(histogram, space=model.space), [compact]
     if model.k == len(model.centers):  # a search knows no class of two colours
         starts.append(search(histogram, units, k, spaces=[model.space], binned=False, seed=0).labels)
     found = descend(units, np.array(starts), k)
     for rival in found.labels[found.energy.argsort(kind="stable")]:
-        moves = distances(group_means(points, weights, rival)[0], centers)
+        moves = squared_distances(group_means(points, weights, rival)[0], centers)
         near = (moves == moves.min(axis=1, keepdims=True)) & (moves < leeway)
         if (near.sum(axis=0) == 1).all() and near.any(axis=1).all():
             return np.asarray(present[near.argmax(axis=1)][rival])
     return labels
-
-
-def distances(some: Doubles2, others: Doubles2) -> Doubles2:
-    return np.asarray(np.linalg.norm(some[:, None] - others, axis=2))

@@ -11,9 +11,10 @@ from ifsce.pipeline.classes import Classes, doubt_bounds
 from ifsce.pipeline.collection.adapt import adapt, weighted
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.collection.polish import distances, polished
+from ifsce.pipeline.collection.polish import polished
 from ifsce.pipeline.collection.strays import strayness
 from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.kmeans import squared_distances
 from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.stages import Method, Stage
 
@@ -41,7 +42,7 @@ def adaptation(histogram: OrderFreeHistogram, *, model: Model) -> Adaptation:
     labels = polished(histogram, points, weights, owners[found.labels], model)
     explained = strayness(points, found.light, model) <= model.reach
     present = np.bincount(found.labels, minlength=len(owners)) > 0
-    nearness = present / (distances(points, found.centers) ** 2 + NOTICEABLE[model.space] ** 2 / 100)
+    nearness = present / (squared_distances(points, found.centers) + NOTICEABLE[model.space] ** 2 / 100)
     memberships = np.zeros((len(points), model.k))
     np.add.at(memberships.T, owners, nearness.T * (explained / nearness.sum(axis=1)))
     unexplained = (histogram.counts * ~explained).sum(keepdims=True) / histogram.counts.sum()

@@ -7,5 +7,5 @@ from ifsce.pipeline.stages import Method, Stage
 def smoothed(method: Method, *, shared: bool = False) -> Method:
     """`shared` says that other images have the same classes, so their numbers and colours must stay."""
     parents = method.stages["picture"], method.units, method.final
-    stage = Stage("smooth", smooth, parents, {"shared": shared})
+    stage = Stage("smooth", smooth, parents, {"shared": shared}, version=2)
     return Method(units=stage, final=stage)

@@ -53,15 +53,15 @@ def _join_all(parents: Out[Ids1], pairs: Ids2) -> None:
         join(parents, pairs[pair, 0], pairs[pair, 1])
 
 
-def pieces(regions: Ids2, *, diagonal: bool = False) -> tuple[Ids2, int]:
-    """The connected piece of its region that each pixel lies in, and how many there are. A -1 stays."""
+def pieces(regions: Ids2) -> tuple[Ids2, int]:
+    """The 4-connected piece of its region that each pixel lies in, and how many there are. A -1 stays."""
     parents = np.empty(regions.size, np.int32)
-    _join_neighbours(regions, diagonal, parents)
+    _join_neighbours(regions, parents)
     return parents.reshape(regions.shape), number_sets(parents)
 
 
 @kernel
-def _join_neighbours(regions: Ids2, diagonal: bool, parents: Out[Ids1]) -> None:
+def _join_neighbours(regions: Ids2, parents: Out[Ids1]) -> None:
     rows, columns = regions.shape
     for row in range(rows):
         line, above, start = regions[row], regions[max(row - 1, 0)], 0
@@ -70,15 +70,9 @@ def _join_neighbours(regions: Ids2, diagonal: bool, parents: Out[Ids1]) -> None:
             continues = column > 0 and line[column - 1] == region
             start = start if continues else pixel
             parents[pixel] = start if region >= 0 else -1
-            if row == 0 or region < 0:
-                continue
-            if above[column] == region:
-                if not (continues and above[column - 1] == region):
-                    join(parents, start, pixel - columns)
-            elif diagonal:
-                for near in range(max(column - 1, 0), min(column + 2, columns)):
-                    if above[near] == region:
-                        join(parents, start, pixel - columns + near - column)
+            joined = continues and above[column - 1] == region
+            if row > 0 and region >= 0 and above[column] == region and not joined:
+                join(parents, start, pixel - columns)
 
 
 def cracks(regions: Ids2) -> tuple[Ids2, Ids2]:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ifsce.errors import ImageError
-from ifsce.pipeline.arrays import Bytes1, Bytes3, Out, Shorts1, Shorts2, Singles2, narrowed
-from ifsce.pipeline.histogram import Histogram, measured, unit_totals
+from ifsce.pipeline.arrays import Bytes1, Bytes3, Out, Shorts2, Singles2, narrowed
+from ifsce.pipeline.histogram import Histogram, measured
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.picture import Picture
 from ifsce.pipeline.regions.basins import oversegment
 from ifsce.pipeline.regions.graph import Ids2, cracks, pieces
 from ifsce.pipeline.regions.pyramid import Level, pyramid
+from ifsce.pipeline.totals import unit_totals
 
 MAX_UNITS = 2**16 - 1
 """A mask's file has room for no more labels."""
@@ -40,26 +41,12 @@ def superpixels(picture: Picture) -> Histogram:
 
 def histogram_of(picture: Picture, index: Shorts2, count: int) -> Histogram:
     """The histogram with these units. `index` is 0 where a pixel is left out, and uses all of 1..count."""
-    rgb, flat = picture.rgb.reshape(-1), index.reshape(-1)
     return Histogram(
         index=narrowed(index, count),
         levels=np.empty((0, count), np.uint16),
         thresholds=np.empty(0),
-        **measured(rgb, flat, count, _squares(rgb, flat)),
+        **measured(picture.rgb.reshape(-1), index.reshape(-1), count),
     )
-
-
-@kernel
-def _squares(rgb: Bytes1, index: Shorts1) -> int:
-    total = 0
-    for pixel in range(len(index)):
-        red, green, blue = (
-            np.int32(rgb[3 * pixel]),
-            np.int32(rgb[3 * pixel + 1]),
-            np.int32(rgb[3 * pixel + 2]),
-        )
-        total += (red * red + green * green + blue * blue) * (index[pixel] > 0)
-    return total
 
 
 def _enlarged_to_fit(picture: Picture) -> Ids2:
@@ -76,7 +63,7 @@ def _enlarged_to_fit(picture: Picture) -> Ids2:
             np.putmask(regions, ~sized.keep, -1)
         if means is None:
             index = (regions + 1).astype(np.uint16).reshape(-1)
-            totals = unit_totals(sized.rgb.reshape(-1), index, int(regions.max()) + 1)[1:]
+            totals = unit_totals(sized.rgb.reshape(-1), index, int(regions.max()) + 1)[0]
             means = (totals[:, :3] / totals[:, 3:]).astype(np.float32)
         for _ in range(_PASSES_WHEN_ENLARGED if level else 1):
             _sharpen(sized.rgb, means, cracks(regions)[1], regions)
