@@ -10,6 +10,7 @@ from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Catalog, Item, Outcome
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PATIENCE = 180_000  # milliseconds; it only ends a test that has failed
 
 
 @contextmanager
@@ -23,8 +24,16 @@ def chromium():
 
 
 def settle(page):
-    """Wait until the pictures are drawn."""
-    page.locator("[aria-busy=true]").first.wait_for(state="detached")
+    """Wait until the marks are read and the pictures drawn. Playwright would look only twice a second."""
+    page.evaluate(
+        """async (patience) => {
+          for (const end = Date.now() + patience; document.querySelector("[aria-busy=true]"); ) {
+            if (Date.now() > end) throw new Error("The page stays busy.");
+            await new Promise((resolve) => setTimeout(resolve, 10));
+          }
+        }""",
+        PATIENCE,
+    )
 
 
 def made_up(count, root, k=4):

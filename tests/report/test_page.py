@@ -17,7 +17,7 @@ from ifsce.report.album import Album
 from ifsce.report.page import Page
 from ifsce.storage.locations import open_folder
 from ifsce.storage.masks import encode_mask, mask_path
-from tests.browser import CHROMIUM, chromium, made_up, settle
+from tests.browser import CHROMIUM, PATIENCE, chromium, made_up, settle
 from tests.scenes import masks, save, scene, table
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
@@ -31,7 +31,7 @@ NAMES = [
 ]
 BROKEN = "<img src=x onerror=alert(1)>.png"
 SHAPE = (48, 72)
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=PATIENCE)
 
 
 def run(photos, out, pictured=True, **options):
@@ -73,21 +73,21 @@ def browser():
 @pytest.fixture
 def visit(browser):
     context = browser.new_context(viewport={"width": 1100, "height": 640})
-    context.set_default_timeout(60_000)
-    page, problems = context.new_page(), []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(error.stack))
-    page.on("request", lambda sent: sent.url.startswith(("file:", "data:")) or problems.append(sent.url))
+    context.set_default_timeout(PATIENCE)
+    page, problems, local = context.new_page(), set(), ("file:", "data:", "blob:")
+    context.on("console", lambda message: problems.add(message.text))
+    context.on("weberror", lambda raised: problems.add(raised.error.stack))
+    context.on("request", lambda sent: sent.url.startswith(local) or problems.add(sent.url))
 
-    def visit(out):
+    def visit(out, page=page):
         page.goto((out / "report/index.html").as_uri())
         settle(page)
         return page
 
-    visit.problems = problems
+    visit.context, visit.problems, visit.expected = context, problems, set()
     yield visit
     context.close()
-    assert problems == []
+    assert problems == visit.expected
 
 
 def listed(page):
@@ -160,10 +160,13 @@ def test_the_layers_show_the_image_and_its_mask(visit, request, kind):
     assert 0 < np.abs(staged(page, SHAPE) - colors).mean() < 8
     assert np.abs(staged(page, SHAPE) - original).mean() < 6
     page.get_by_role("button", name="Borders").click()
-    yellow = (staged(page) == (255, 230, 0)).all(axis=2)
+    yellow, black = ((staged(page)[..., None, :] == [(255, 230, 0), (0, 0, 0)]).all(axis=3)).transpose(
+        2, 0, 1
+    )
     lines = np.flatnonzero(yellow.mean(axis=0) > 0.9) * SHAPE[1] / yellow.shape[1]
     assert lines == pytest.approx(np.flatnonzero(np.diff(labels[0].astype(int))) + 1, abs=0.3)
     assert yellow.mean() < 0.01
+    assert black[:, 1:][yellow[:, :-1]].mean() > 0.9  # so that a line shows on a yellow image too
     assert page.is_enabled("#layers [value=confidence]") == (kind == "drawn")
 
 
@@ -177,6 +180,7 @@ def test_confidence_and_members_are_those_of_the_store(visit, tmp_path):
     assert np.corrcoef(brightness.ravel(), result.confidence.ravel())[0, 1] < -0.9
     box = page.locator("#stage canvas").bounding_box()
     page.mouse.move(box["x"] + box["width"] * 40.5 / 64, box["y"] + box["height"] * 9.5 / 40)
+    expect(page.locator("#readout")).to_contain_text("x 40, y 9")
     *words, confidence = page.text_content("#readout").split()
     assert " ".join(words) == f"x 40, y 9 · class {result.labels[9, 40]} · confidence"
     assert float(confidence) == pytest.approx(result.confidence[9, 40], abs=0.026)
@@ -199,8 +203,11 @@ def test_a_review_by_keyboard_ends_in_a_list_that_a_run_takes(visit, drawn, tmp_
     expect(page.locator("#layers [aria-pressed=true]")).to_have_text("Borders")
     page.keyboard.press("+")
     expect(page.locator("#opacity")).to_have_value("70")
-    page.keyboard.press("Escape")
-    expect(page.locator(".tile").nth(3)).to_be_focused()
+    # The focus is back before the next key can arrive.
+    escape = (
+        "document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key: 'Escape', bubbles: true}))"
+    )
+    assert page.evaluate(f"{escape}; document.activeElement.title") == order[3]
     page.keyboard.press("/")
     page.keyboard.type("ÉTÉ 葉")
     assert listed(page) == [NAMES[4]]
@@ -215,6 +222,33 @@ def test_a_review_by_keyboard_ends_in_a_list_that_a_run_takes(visit, drawn, tmp_
     (tmp_path / name).write_text(text, "utf-8")
     again = [row["path"] for row in table(run(tmp_path / name, tmp_path / "again"))]
     assert sorted(Path(path).name for path in again) == sorted(Path(order[at]).name for at in (1, 3))
+
+
+def test_marks_survive_a_slow_browser_another_tab_and_a_run_that_lacks_their_image(visit, out):
+    def marked(page):
+        page.select_option("#only", "Marked")
+        return sorted(listed(page))
+
+    def mark(page, path):
+        page.get_by_title(path).press("x")
+
+    # Now and then, Chromium never saves the storage of a page that uses it while its scripts first run.
+    visit.context.add_init_script(
+        """const read = Storage.prototype.getItem;
+        Storage.prototype.getItem = function (key) {
+          if (document.currentScript) console.error("Storage is used too early.");
+          return read.call(this, key);
+        }"""
+    )
+    paths = [item.path for item in made_up(3, "s3://bucket/photos")[0].items]
+    first = visit(publish(out, *made_up(3, "s3://bucket/photos")))
+    second = visit(out, visit.context.new_page())
+    mark(second, paths[2])
+    expect(first.locator(".marked .name")).to_have_text(paths[2:])
+    second.close()
+    mark(visit(publish(out, *made_up(2, "s3://bucket/photos"))), paths[0])
+    assert marked(first) == paths[:1]
+    assert marked(visit(publish(out, *made_up(3, "s3://bucket/photos")))) == paths[::2]
 
 
 def test_originals_are_found_by_any_name_and_lie_as_their_masks_do(visit, tmp_path):
@@ -233,6 +267,7 @@ def test_originals_are_found_by_any_name_and_lie_as_their_masks_do(visit, tmp_pa
         settle(page)
         if name.endswith((".webp", ".tif")):
             assert "only the mask" in page.text_content("#details")
+            assert page.text_content("#layers [aria-pressed=true]") == "Overlay"
         else:
             upright = ifsce.read_image(tmp_path / "in" / name)
             assert np.abs(staged(page, upright.shape[:2]) - upright).mean() < 6, name
@@ -247,20 +282,20 @@ def test_moved_folders(visit, tmp_path):
     shutil.move(tmp_path / "new/whole/report", tmp_path / "sent/report")
     page = visit(tmp_path / "sent")
     expect(page.locator(".tile canvas")).to_have_count(2)
-    assert visit.problems == []
+    assert not visit.problems
 
     show(visit(tmp_path / "new/out"), "a.png")
     assert "only the original and its mask" in page.text_content("#details")
     shutil.rmtree(tmp_path / "new/in")
     show(visit(tmp_path / "new/out"), "a.png")
     assert "only the mask" in page.text_content("#details")
-    assert set(visit.problems) == {"Failed to load resource: net::ERR_FILE_NOT_FOUND"}
-    visit.problems.clear()
+    visit.expected.add("Failed to load resource: net::ERR_FILE_NOT_FOUND")
 
 
 def test_sorting_filtering_and_paging(visit, out):
     catalog, summary = made_up(150, "s3://bucket/photos", k=40)
     done = {item.path: item.outcome for item in catalog.items if item.has_result}
+    summary["settings"] |= {"method": "regions", "k": "auto", "detail": 0.9}
     done[flagged := catalog.items[7].path].reason = "Look <here>."
     page = visit(publish(out, catalog, summary))
     order = sorted(done, key=lambda path: done[path].confidence)
@@ -288,6 +323,12 @@ def test_sorting_filtering_and_paging(visit, out):
     assert page.locator(".shares .name").all_text_contents() == [f"class {label}" for label, _ in largest]
     assert "Look <here>." in page.text_content("#details")
     assert "and 24 smaller" in page.text_content("#details")
+    assert page.locator(".shares").bounding_box()["height"] < 300  # the figures come after it
+    assert page.text_content("#gist").startswith("regions · detail 0.9 · ")
+    page.keyboard.press("Escape")
+    page.get_by_role("tab", name="Classes").click()
+    assert "beyond an image's 16 largest" in page.text_content("#classes")
+    assert "--classes collection" not in page.text_content("#classes")
 
 
 def test_the_palette_is_renamed_recoloured_merged_and_saved_with_its_other_keys(visit, out):
@@ -312,6 +353,32 @@ def test_the_palette_is_renamed_recoloured_merged_and_saved_with_its_other_keys(
     expect(page.locator("#classes [role=status]")).to_have_text("3 classes, not saved yet")
     page.get_by_role("button", name="Undo all").click()
     assert [field.input_value() for field in page.locator(".palette [type=text]").all()] == names
+
+
+def test_a_run_takes_the_palette_as_the_page_shows_it(visit, photos, out):
+    def rename(number, text):
+        page.get_by_label(f"Name of class {number}").fill(text)
+        page.keyboard.press("Tab")
+
+    def shown(fields):
+        return page.locator(fields).evaluate_all("(all) => all.map((each) => each.text ?? each.value)")
+
+    page = visit(run(photos, out, method="ifsce", classes="collection"))
+    page.get_by_role("tab", name="Classes").click()
+    for parted in (1, 3):
+        page.get_by_label("Merge class 1").select_option("with class 3")
+        assert shown(".palette option:checked") == ["with class 3", "Keep apart", "with class 3"]
+        page.get_by_label(f"Merge class {parted}").select_option("Keep apart")
+        assert shown(".palette [type=text]") == ["class 1", "class 2", "class 3"]
+    rename(1, "dry  e\u0301pi")
+    rename(2, "\u200b")
+    rename(3, "Dry Épi")
+    assert shown(".palette [type=text]") == ["dry épi", "class 2", "dry épi"]
+    assert "Area of dry épi" in shown("#sort option")
+    name, text = saved(page, "Save palette.json")
+    (out / name).write_text(text, "utf-8")
+    run(photos, out, method="ifsce", classes="collection")
+    assert {area["name"] for area in table(out, "areas.csv")} == {"dry épi", "class 2"}
 
 
 def test_nothing_overflows_a_phone_and_the_theme_switches(visit, drawn):

@@ -96,8 +96,9 @@ if (ROWS.some((row) => AREA[row] < WIDTH[row] * HEIGHT[row])) {
     perImage((row) => 1 - AREA[row] / (WIDTH[row] * HEIGHT[row])),
   );
 }
+const areaTitle = (name) => `Area of ${name}`;
 DATA.palette?.names.forEach((name, position) => {
-  MEASURES[`area ${position + 1}`] = measure(`Area of ${name}`, percent, true, () =>
+  MEASURES[`area ${position + 1}`] = measure(areaTitle(name), percent, true, () =>
     perImage((row) => LISTED.pixels[LISTED.start[row] + position] / (AREA[row] || NaN)),
   );
 });

@@ -1,6 +1,7 @@
 // The classes and their areas, and the editor for a collection's palette.
 
 const MOST_COLUMNS = 300;
+const LONGEST_NAME = 200; // that a run takes
 
 function showClasses(panel) {
   const rows = ROWS.filter((row) => AREA[row] > 0);
@@ -33,7 +34,13 @@ function areasCard(rows) {
   const caveat =
     " Each image has classes of its own, shown in their mean colours, so one image's class 1 need not be another's.";
   const advice = [" For classes that compare, run with ", element("code", {}, "--classes collection"), "."];
-  const about = [`A column for ${which}; click one to open it.`, !COLLECTIVE && [caveat, ...advice]];
+  const gap = ` A gap is the classes beyond an image's ${DATA.classes.most} largest.`;
+  const about = [
+    `A column for ${which}; click one to open it.`,
+    rows.some((row) => LABELS[row] > DATA.classes.most) && gap,
+    !COLLECTIVE && caveat,
+    !COLLECTIVE && DATA.summary.settings.method === "ifsce" && advice, // the others refuse it
+  ];
   const heading = element(
     "div.tools",
     {},
@@ -79,6 +86,8 @@ function paletteCard(redraw) {
   function changed() {
     refresh();
     redraw();
+    for (const choice of document.querySelectorAll("option[value^='area ']"))
+      choice.text = MEASURES[choice.value].title = areaTitle(palette.nameOf(Number(choice.value.slice(5))));
     gallery.turn(gallery.page);
   }
 
@@ -125,17 +134,32 @@ function paletteLine(position, totals, everything, changed) {
     changed();
   };
   const color = element("input", { type: "color", "aria-label": `Colour of class ${position + 1}` });
-  const name = element("input", { type: "text", "aria-label": `Name of class ${position + 1}` });
+  const name = element("input", {
+    type: "text",
+    maxLength: LONGEST_NAME,
+    "aria-label": `Name of class ${position + 1}`,
+  });
   const merge = element("select", { "aria-label": `Merge class ${position + 1} with` });
   color.onchange = () => edit("color", color.value);
-  name.onchange = () => rename(name.value.trim() || entry().name);
-  merge.onchange = () => rename(merge.value ? palette.entries[merge.value].name : unusedName(position));
+  name.onchange = rename;
+  merge.onchange = () => (merge.value ? edit("name", palette.entries[merge.value].name) : separate());
 
   // The first entry of a merged class speaks for all of it.
-  function rename(text) {
-    const group = palette.entries.filter((other) => palette.leader(other) === entry());
+  function rename() {
+    const group = palette.entries.filter((other) => other === entry() || palette.leader(other) === entry());
+    const others = palette.entries.filter((other) => !group.includes(other));
+    const text = palette.spelled(name.value, others) || entry().name;
     for (const member of group) member.name = text;
-    edit("name", text);
+    changed();
+  }
+
+  // An entry that had the name first keeps it.
+  function separate() {
+    const stays = isFirst && entry().name === DATA.palette.entries[position].name;
+    palette.entries.forEach((other, at) => {
+      if (stays ? at !== position && other.name === entry().name : at === position) other.name = unusedName(at);
+    });
+    changed();
   }
 
   // Entries that this run merged already have one label, and so one area.
@@ -148,15 +172,15 @@ function paletteLine(position, totals, everything, changed) {
 
   function refresh() {
     const leader = palette.leader(entry());
-    const others = palette.entries.filter((other) => other !== entry() && palette.leader(other) === other);
+    const names = palette.entries.map((other, at) => (at === position ? null : other.name));
     Object.assign(color, { value: leader.color, disabled: leader !== entry() });
     name.value = entry().name;
     fill(
       merge,
       option("", "Keep apart"),
-      others.map((other) => option(palette.entries.indexOf(other), `with ${other.name}`)),
+      names.map((other, at) => other && names.indexOf(other) === at && option(at, `with ${other}`)),
     );
-    merge.value = leader === entry() ? "" : palette.entries.indexOf(leader);
+    merge.value = names.includes(entry().name) ? names.indexOf(entry().name) : "";
     plot.style.color = leader.color;
   }
 
@@ -165,7 +189,7 @@ function paletteLine(position, totals, everything, changed) {
 
 function unusedName(position) {
   let name = DATA.palette.entries[position].name;
-  for (let number = position + 1; palette.entries.some((entry) => entry.name === name); number++)
-    name = `class ${number}`;
+  const isUsed = () => palette.entries.some((entry) => caseless(entry.name) === caseless(name));
+  for (let number = position + 1; isUsed(); number++) name = `class ${number}`;
   return name;
 }

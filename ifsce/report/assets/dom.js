@@ -78,6 +78,15 @@ function download(name, text) {
 
 /** What the browser keeps between visits. Where storage is turned off or full, it keeps nothing. */
 const memory = {
+  /**
+   * Wait for this before the first use. Until Chromium has registered a new page, it may give that page an
+   * empty localStorage that is never saved. It answers for IndexedDB only afterwards.
+   */
+  async ready() {
+    try {
+      await indexedDB.databases();
+    } catch {}
+  },
   read(key) {
     try {
       return JSON.parse(localStorage.getItem(`ifsce ${key}`));

@@ -51,9 +51,14 @@ byId("theme").onclick = switchTheme;
 byId("show-keys").onclick = () => byId("keys").showModal();
 addEventListener("keydown", (event) => press(event) && event.preventDefault());
 addEventListener("beforeunload", (event) => palette.isUnsaved() && event.preventDefault());
-setTheme(memory.read("theme"));
-marks.restore();
+addEventListener("storage", ({ key }) => key?.endsWith(marks.key) && marks.restore()); // from another tab
 showHeading();
 showPanel(ROWS.length ? "images" : "failures");
 viewer.start();
 gallery.start();
+document.body.ariaBusy = true;
+memory.ready().then(() => {
+  setTheme(memory.read("theme"));
+  marks.restore();
+  document.body.ariaBusy = false;
+});

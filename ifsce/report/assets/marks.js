@@ -6,15 +6,15 @@ const marks = {
 
   restore() {
     const paths = new Set(memory.read(marks.key));
-    if (paths.size) marks.rows = new Set(ROWS.filter((row) => paths.has(PATHS[row])));
+    marks.rows = new Set(paths.size ? ROWS.filter((row) => paths.has(PATHS[row])) : []);
+    dispatchEvent(new Event("marked"));
   },
 
   toggle(row) {
     if (!marks.rows.delete(row)) marks.rows.add(row);
-    memory.write(
-      marks.key,
-      Array.from(marks.rows, (each) => PATHS[each]),
-    );
+    // The others may be of images that this run lacks, as after `--sample`.
+    const others = (memory.read(marks.key) ?? []).filter((path) => path !== PATHS[row]);
+    memory.write(marks.key, marks.rows.has(row) ? [...others, PATHS[row]] : others);
     dispatchEvent(new Event("marked"));
   },
 

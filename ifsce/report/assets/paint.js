@@ -65,10 +65,11 @@ function outline(canvas, mask, thickness) {
   const [flat, edges, shifted] = [0, 1, 2].map(() => canvasOf(canvas.width, canvas.height));
   blend(flat, "copy", "#fd01fe"); // stands for left out, and is no likely colour of a class
   cover(flat, mask, { smooth: false });
-  for (const shift of [
+  const shifts = [
     [thickness, 0],
     [0, thickness],
-  ]) {
+  ];
+  for (const shift of shifts) {
     blend(shifted, "copy", flat);
     blend(shifted, "source-over", flat, ...shift);
     blend(shifted, "difference", flat);
@@ -79,7 +80,8 @@ function outline(canvas, mask, thickness) {
   blend(canvas, "destination-over", "#444");
   blend(shifted, "copy", edges);
   blend(shifted, "difference", "#fff");
-  blend(canvas, "multiply", shifted);
+  // The shadow to the right and below shows the line on yellow and on white.
+  for (const shift of [[0, 0], ...shifts]) blend(canvas, "multiply", shifted, ...shift);
   blend(edges, "multiply", BORDER);
   blend(canvas, "lighten", edges);
 }

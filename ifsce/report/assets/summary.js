@@ -5,7 +5,8 @@ const FAILURES_PER_PAGE = 200;
 function showHeading() {
   const { input, settings, started, timings } = DATA.summary;
   const name = input.split("/").findLast(Boolean) ?? input;
-  const k = settings.k === "auto" ? "automatic k" : `k = ${settings.k}`;
+  const open = settings.detail == null ? "automatic k" : `detail ${settings.detail}`;
+  const k = settings.k === "auto" ? open : `k = ${settings.k}`;
   const classes = COLLECTIVE
     ? `${count(DATA.palette.names.length, "class", "classes")} for the collection`
     : k;

@@ -11,6 +11,7 @@ const viewer = {
   layer: "overlay",
   member: null, // shown in place of the final classes
   lit: 0, // the label that is shown alone
+  closed: null,
 
   get row() {
     return viewer.rows[viewer.place];
@@ -27,7 +28,7 @@ const viewer = {
     byId("previous").onclick = () => viewer.go(viewer.place - 1);
     byId("next").onclick = () => viewer.go(viewer.place + 1);
     byId("mark").onclick = () => marks.toggle(viewer.row);
-    byId("close").onclick = () => viewer.dialog.close();
+    byId("close").onclick = viewer.close;
     viewer.canvas.onpointermove = viewer.point;
     viewer.canvas.onpointerleave = () => fill(byId("readout"));
     addEventListener("marked", () => byId("mark").setAttribute("aria-pressed", marks.rows.has(viewer.row)));
@@ -36,12 +37,17 @@ const viewer = {
 
   /** `closed(place)` learns where the user got to. */
   open(rows, place, closed) {
-    Object.assign(viewer, { rows, pictures: null });
-    viewer.dialog.onclose = () => viewer.dialog.open || closed?.(viewer.place);
+    Object.assign(viewer, { rows, closed, pictures: null });
     viewer.canvas.hidden = true;
     viewer.dialog.showModal();
     viewer.dialog.focus();
     viewer.go(place);
+  },
+
+  /** The dialog's own event comes a frame late, and would take the focus from wherever the next key put it. */
+  close() {
+    viewer.dialog.close();
+    viewer.closed?.(viewer.place);
   },
 
   async go(place) {
@@ -59,6 +65,7 @@ const viewer = {
     byId("previous").ariaDisabled = place === 0;
     byId("next").ariaDisabled = place === viewer.rows.length - 1;
     byId("vivid").disabled = byId("layers").lastElementChild.disabled = !pictures.labels;
+    byId("layers").firstElementChild.disabled = !pictures.photo;
     fill(byId("readout"));
     viewer.describe();
     viewer.paint();
@@ -88,7 +95,7 @@ const viewer = {
   paint() {
     const { pictures, canvas, member, lit } = viewer;
     if (!pictures || !viewer.dialog.open) return;
-    const layer = viewer.layer === "confidence" && !pictures.labels ? "overlay" : viewer.layer;
+    const layer = byId("layers").querySelector(`[value=${viewer.layer}]`).disabled ? "overlay" : viewer.layer;
     const alpha = pictures.photo ? byId("opacity").valueAsNumber / 100 : 1;
     fit(canvas, pictures.row, byId("stage").clientWidth, byId("stage").clientHeight).hidden = false;
     cover(canvas, pictures.photo, { smooth: true });
@@ -212,6 +219,7 @@ const viewer = {
     const action = {
       ArrowLeft: () => viewer.go(viewer.place - 1),
       ArrowRight: () => viewer.go(viewer.place + 1),
+      Escape: viewer.close,
       x: () => marks.toggle(viewer.row),
       c: () => byId("vivid").click(),
       m: () => viewer.showMember(members[members.indexOf(viewer.member) + 1]),
