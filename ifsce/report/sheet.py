@@ -10,6 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 
 _SIDE, _GAP, _LINE = 300, 10, 22
+_ALIKE = 40  # in each channel. Borders everywhere would hide the colours of speckled classes
+_DARK = 90  # a border lightens a colour whose mean is below this, and darkens any other
 _SIGNATURE = "ifsce compare"
 
 
@@ -40,12 +42,17 @@ def photograph(rgb: NDArray[Any], keep: NDArray[np.bool_]) -> Tile:
 
 
 def segments(rgb: NDArray[Any], keep: NDArray[np.bool_], labels: NDArray[Any], caption: str = "") -> Tile:
-    """Each label in the mean colour of its kept pixels."""
+    """Each label in the mean colour of its kept pixels, with a border where two colours are alike."""
     colors, small = _shrunk(rgb), _shrunk(labels)
     index, kept = np.unique(small.reshape(-1), return_inverse=True)[1], _shrunk(keep).reshape(-1)
     sums = np.stack([np.bincount(index, colors[..., c].reshape(-1) * kept) for c in range(3)], axis=1)
     means = np.rint(sums / np.maximum(np.bincount(index, kept), 1)[:, None]).astype(np.uint8)
-    return _tile(means[index].reshape(colors.shape), keep, caption)
+    flat, border = means[index].reshape(colors.shape), np.zeros(small.shape, bool)
+    for here, there in (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]):
+        alike = np.abs(flat[here].astype(int) - flat[there]).max(axis=2) < _ALIKE
+        border[here] |= alike & (small[here] != small[there])
+    shaded = np.where(flat.mean(axis=2, keepdims=True) < _DARK, flat // 2 + 110, flat // 2)
+    return _tile(np.where(border[..., None], shaded, flat), keep, caption)
 
 
 def draw(rows: Mapping[str, Mapping[str, Tile]]) -> bytes:
@@ -61,6 +68,8 @@ def draw(rows: Mapping[str, Mapping[str, Tile]]) -> bytes:
     for (row, tiles), height in zip(rows.items(), heights, strict=True):
         shown = "".join(char if char.isprintable() else "?" for char in row[-40:])
         for name, tile in tiles.items():
+            corner = (lefts[name] + tile.image.width, top + tile.image.height)
+            pen.rectangle([(lefts[name] - 1, top - 1), corner], outline="#bbb")  # for white images
             page.paste(tile.image, (lefts[name], top))
             caption = shown if name == columns[0] else tile.caption
             pen.text((lefts[name], top + tile.image.height + 4), caption, "#444", small)
