@@ -1,6 +1,6 @@
 """Time each export beside a plain loop over the format's own library, then measure peak memory.
 
-IFSCE_DATA=... python -m benchmarks.exports [--megapixels 24] [--images 10000 40000]
+IFSCE_DATA=... python -m benchmarks.exports [--megapixels 12] [--images 10000 20000]
 """
 
 import argparse
@@ -169,8 +169,8 @@ def memory(scratch, source, counts):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megapixels", type=int, nargs="*", default=[24])
-    parser.add_argument("--images", type=int, nargs="*", default=[10_000, 40_000])
+    parser.add_argument("--megapixels", type=int, nargs="*", default=[12])
+    parser.add_argument("--images", type=int, nargs="*", default=[10_000, 20_000])  # over two catalog pages
     arguments = parser.parse_args()
     files = sorted(Path(os.environ["IFSCE_DATA"], "bsds500/val/images").iterdir())
     images = [Image.fromarray(ifsce.read_image(file)) for file in files]

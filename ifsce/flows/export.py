@@ -16,6 +16,7 @@ from ifsce.errors import IfsceError, ImageError, StoreError, UsageError
 from ifsce.flows.jobs.survey import Source, read_file
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.cluster import cores
+from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.picture import picture
 from ifsce.storage import exports, masks, outputs
 from ifsce.storage.catalog import Catalog, Item, Outcome
@@ -67,7 +68,11 @@ def export(
     """Write a run in one of `exports.FORMATS`. `images` is the input folder, if that has moved."""
     if format not in exports.FORMATS:
         raise UsageError(f"There is no format {format!r}; the formats are {', '.join(exports.FORMATS)}.")
+    if image_url and format != "label-studio":
+        raise UsageError(f"--image-url is for label-studio, and does nothing for {format}; leave it out.")
     folder, exported = open_folder(out), Exported(absolute(to))
+    if exported.location.lower().endswith(".zip") and format != "voc":
+        raise UsageError(f"Only voc is written as an archive; for {format}, leave out the .zip.")
     for name in (*outputs.FOLDERS, *outputs.DOCUMENTS):
         if is_within(resolved(exported.location), resolved(folder.locate(name))):
             raise UsageError(f"{folder.locate(name)} belongs to the run; export elsewhere.")
@@ -76,8 +81,19 @@ def export(
     with ExitStack() as resources:
         stream = _Stream(folder, images, image_url, exported, Progress(quiet), resources)
         module = import_module(f"{exports.__name__}.{format.replace('-', '_')}")
-        exported.advice = module.write(stream, exported.location)
+        exported.advice = stream.cautions + module.write(stream, exported.location)
     return exported
+
+
+def _cautions(out: Folder, catalog: Catalog) -> Iterator[str]:
+    """Why the classes may not be those that the user expects."""
+    if not catalog.names:
+        yield "Each image has classes of its own, so one image's class 1 need not be another's."
+    elif catalog.palette and (file := out.read_if_present(outputs.PALETTE)):
+        with suppress(UsageError):  # the next run says what is wrong with it
+            if Palette.decode(file, outputs.PALETTE).entries == Palette.of(catalog.palette).entries:
+                return
+        yield f"{outputs.PALETTE} has been edited since the run; repeat the run to export those classes."
 
 
 class _Stream:
@@ -106,6 +122,7 @@ class _Stream:
             raise UsageError(f"The run in {out.location} has not finished; {remedy}, then export.")
 
         self.names = [catalog.name(label) for label in range(1, k + 1)]
+        self.cautions = list(_cautions(out, catalog))
         self.originals, self.image_url = open_folder(images or catalog.root), image_url
         depths = (each["bit_depth"] for each in (catalog.settings, catalog.palette) if each)
         self._bit_depth = next((depth for depth in depths if depth != "auto"), None)

@@ -143,6 +143,18 @@ def test_label_studio_accepts_the_tasks_under_the_configuration_that_is_printed(
         assert task["predictions"][0]["score"] == 0.5
 
 
+def test_label_studio_takes_hundreds_of_labels_from_each_task(runs, tmp_path):
+    advice = export(runs["many"][0], "label-studio", tmp_path / "tasks.json").advice
+    assert len("".join(advice)) < 1000
+    interface = LabelInterface("\n".join(advice[advice.index("<View>") : advice.index("</View>") + 1]))
+    interface.validate()
+    key = interface.get_control("label").attr["value"].removeprefix("$")
+    for task in json.loads((tmp_path / "tasks.json").read_text()):
+        assert interface.validate_task({"data": task["data"]})
+        assert interface.validate_prediction(task["predictions"][0], return_errors=True) == []
+        assert [label["value"] for label in task["data"][key]] == list(runs["many"][1][task["data"]["path"]])
+
+
 def test_label_studio_can_fetch_and_show_every_image(runs, tmp_path):
     def addresses(out, **options):
         export(out, "label-studio", tmp_path / "tasks.json", **options)
@@ -158,26 +170,29 @@ def test_label_studio_can_fetch_and_show_every_image(runs, tmp_path):
     assert addresses(out, image_url="/data/local-files/?d=")["a/1.png"] == "/data/local-files/?d=a/1.png"
 
     twelve_bits = np.linspace(0, 4095, 9 * 14).reshape(9, 14).astype(np.uint16)
-    kind, data = addresses(painted(tmp_path, {"1.TIF": speckle(0)}, images={"1.TIF": twelve_bits}))[
-        "1.TIF"
-    ].split(",")
-    with Image.open(io.BytesIO(base64.b64decode(data)), formats=["JPEG"]) as shown:
+    images = {"12.TIF": twelve_bits, "12.png": twelve_bits, "16.png": 16 * twelve_bits}
+    found = addresses(painted(tmp_path, dict.fromkeys(images, speckle(0)), images=images))
+    assert found.pop("16.png").startswith("/data/")
+    for address in found.values():
+        kind, _, data = address.partition(",")
         assert kind == "data:image/jpeg;base64"
-        assert np.abs(np.array(shown)[..., 1] - twelve_bits / 4095 * 255).max() < 8
+        with Image.open(io.BytesIO(base64.b64decode(data)), formats=["JPEG"]) as shown:
+            assert np.abs(np.array(shown)[..., 1] - twelve_bits / 4095 * 255).max() < 8
 
 
-def test_label_studio_gets_upright_copies_where_a_browser_might_not_turn_the_original(tmp_path):
+def test_label_studio_gets_upright_copies_where_a_browser_might_not_show_or_turn_the_original(tmp_path):
     exif = Image.Exif()
     for exif[274] in (1, 6):
         for suffix in ("jpg", "png", "webp"):
             save(tmp_path / f"photos/{exif[274]}.{suffix}", scene(0), exif=exif)
+    save(tmp_path / "photos/1.tif", scene(0)).rename(tmp_path / "photos/tiff.lsm")
     ifsce.run(tmp_path / "photos", tmp_path / "out", k=3, workers=0, quiet=True)
     export(tmp_path / "out", "label-studio", tmp_path / "tasks.json")
     sizes = {}
     for data in (task["data"] for task in json.loads((tmp_path / "tasks.json").read_text())):
         if data["image"].startswith("data:"):
             sizes[data["path"]] = Image.open(io.BytesIO(base64.b64decode(data["image"].split(",")[1]))).size
-    assert sizes == {"6.png": (24, 36), "6.webp": (24, 36)}
+    assert sizes == {"6.png": (24, 36), "6.webp": (24, 36), "tiff.lsm": (36, 24)}
 
 
 def test_ome_zarr_holds_the_upright_pixels_and_the_classes_colours(runs, tmp_path):

@@ -164,10 +164,31 @@ def test_the_command_says_what_it_did_and_what_comes_next(tmp_path, out, capsys)
     assert shown.err == ""
 
 
+def test_it_warns_of_classes_that_do_not_compare_or_are_not_yet_the_palettes(photos, out, tmp_path):
+    def cautions():
+        return export(out, "coco", tmp_path / "coco.json").advice[:-1]
+
+    run(photos, out)
+    assert "classes of its own" in cautions()[0]
+    run(photos, out, classes="collection")
+    assert cautions() == []
+    (out / "palette.json").write_text((out / "palette.json").read_text().replace("class 2", "leaf"))
+    assert "repeat the run" in cautions()[0]
+    run(photos, out, classes="collection")
+    assert cautions() == []
+    assert "leaf" in readers.coco(tmp_path / "coco.json")["000.png"]
+
+
 def test_a_wrong_call_gets_one_line(tmp_path, capsys):
     out = painted(tmp_path, {"1.png": speckle(1)})
     before = files(tmp_path)
-    for source, format, *more in [(out, "yolo"), (tmp_path, "coco"), (out, "coco", "--images", "nowhere")]:
+    for source, format, *more in [
+        (out, "yolo"),
+        (tmp_path, "coco"),
+        (out, "coco", "--images", "nowhere"),
+        (out, "coco", "--image-url", "photos/"),
+        (out, "ome-zarr", "--to", str(tmp_path / "new.zip")),
+    ]:
         assert main(["export", str(source), "--format", format, "--to", str(tmp_path / "new"), *more]) == 2
         assert len(capsys.readouterr().err.splitlines()) == 1
     assert files(tmp_path) == before

@@ -7,6 +7,7 @@ import tracemalloc
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from ifsce import UsageError
@@ -165,6 +166,7 @@ def test_a_folder_stopped_at_any_change_is_whole_or_plainly_not(old, new, tmp_pa
 def test_memory_does_not_grow_with_the_collection(tmp_path, monkeypatch, format, name):
     monkeypatch.setattr(catalog, "_PAGE_ITEMS", 8)
     monkeypatch.setattr(_tree, "_PAGE_FILES", 16)
+    monkeypatch.setattr("ifsce.flows.export._PIXELS_AT_ONCE", 1)  # one at a time, whatever the threads do
     folder = "/".join(["long" * 50] * 12)  # so that whatever is kept per image shows
     out = painted(tmp_path, {f"{folder}/0.png": speckle(0)})
     run = catalog.Catalog.load(store := Store(open_folder(out)))
@@ -175,7 +177,8 @@ def test_memory_does_not_grow_with_the_collection(tmp_path, monkeypatch, format,
     held, read = [], Disk.read
 
     def measured(folder, path):
-        held.append(tracemalloc.get_traced_memory()[0])
+        if path.startswith("masks/"):
+            held.append(tracemalloc.get_traced_memory()[0])
         return read(folder, path)
 
     run.items = [replace(item, path=path) for path in sorted(f"{folder}/{n}.png" for n in range(160))]
@@ -186,4 +189,6 @@ def test_memory_does_not_grow_with_the_collection(tmp_path, monkeypatch, format,
         assert export(out, format, tmp_path / name).images == 160
     finally:
         tracemalloc.stop()
-    assert min(held[-40:]) - max(held[len(held) // 3 :][:40]) < 40 * len(folder)
+    # A leak shows in every step. One of Python's own tables may grow once, at any time.
+    steps = np.diff(np.reshape(held, (-1, 16)).min(axis=1))
+    assert np.median(steps) < 16 * len(folder) / 2

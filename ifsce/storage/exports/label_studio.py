@@ -17,18 +17,23 @@ from ifsce.storage.exports._colors import distinct_colors
 from ifsce.storage.exports._file import to_json, write_file
 from ifsce.storage.exports._png import labels_of
 from ifsce.storage.exports._runs import Counts, class_runs
-from ifsce.storage.images import opened
+from ifsce.storage.images import bit_depth, opened
 from ifsce.storage.locations import is_url
+
+_Legend = list[dict[str, str]]  # the attributes of each class's Label tag
 
 _OBJECT, _CONTROL = "image", "label"  # the names of the two tags in the labelling configuration
 _UPLOAD_LIMIT = 250 * 2**20  # the default of its DATA_UPLOAD_MAX_MEMORY_SIZE
-_NOT_FOR_BROWSERS = (".tif", ".tiff", ".btf", ".tf8", ".pbm", ".pgm", ".ppm", ".pnm")
+_FOR_BROWSERS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".avif", ".gif", ".bmp")
+_MOST_LISTED = 32  # classes in the configuration. With more, each task lists its own, under this key:
+_OWN_LABELS = "labels"
 
 # A brush is a stream of bits that codes 8-bit RGBA values. The header gives their number in 32 bits, the bits
 # of a value less one in 5, and four widths less one in 4 each. A run is a 1, the choice of a width in 2 bits,
 # its length less one in that width, and its value.
 _WIDTHS = (4, 6, 9, 16)
 _HEADER = 7 << 16 | sum(width - 1 << 12 - 4 * choice for choice, width in enumerate(_WIDTHS))
+_MOST_PIXELS = 2**30
 _LONGEST = 2**14  # pixels in a run
 _RUNS_AT_ONCE = 2**18
 _DECIMALS = np.array([b"%d," % byte for byte in range(256)], "S4")
@@ -46,44 +51,48 @@ _RUN_BITS, _RUN_SIZES = _run_table()
 
 
 def write(collection: Collection, location: str) -> list[str]:
-    advice = [
-        "In Label Studio, make a project with this labelling configuration:",
-        *_config(collection.names),
+    colors = distinct_colors(len(collection.names))[1:]
+    legend = [
+        {"value": name, "background": f"#{color.tobytes().hex()}"}
+        for name, color in zip(collection.names, colors, strict=True)
     ]
-    if is_url(originals := collection.originals.location) and not collection.image_url:
+    advice = ["In Label Studio, make a project with this labelling configuration:", *_config(legend)]
+    if collection.image_url:
+        advice.append("Then import the file.")
+    elif is_url(originals := collection.originals.location):
         advice.append(f"Add {originals} as its source storage, without syncing it. Then import the file.")
-    elif not collection.image_url:
+    else:
         advice += [
             "Start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true.",
             f"Add {originals} as the project's local storage, without syncing it. Then import the file.",
         ]
-    if (size := write_file(location, _document(collection), end=b'"}}\n]\n')) > _UPLOAD_LIMIT:
+    if (size := write_file(location, _document(collection, legend), end=b'"}}\n]\n')) > _UPLOAD_LIMIT:
         advice.append(
             f"The file is over its upload limit; start it with DATA_UPLOAD_MAX_MEMORY_SIZE={2 * size}."
         )
     return advice
 
 
-def _config(names: list[str]) -> list[str]:
+def _config(legend: _Legend) -> list[str]:
     def attribute(text: str) -> str:
         escaped = escape(text, {'"': "&quot;"})
         return "".join(char if " " <= char <= "~" else f"&#{ord(char)};" for char in escaped)
 
-    return [
-        "<View>",
-        f'  <Image name="{_OBJECT}" value="${_OBJECT}" zoom="true" zoomControl="true"/>',
-        f'  <BrushLabels name="{_CONTROL}" toName="{_OBJECT}">',
-        *(
-            f'    <Label value="{attribute(name)}" background="#{color.tobytes().hex()}"/>'
-            for name, color in zip(names, distinct_colors(len(names))[1:], strict=True)
-        ),
-        "  </BrushLabels>",
-        "</View>",
-    ]
+    control = f'  <BrushLabels name="{_CONTROL}" toName="{_OBJECT}"'
+    if len(legend) > _MOST_LISTED:
+        labels = [f'{control} value="${_OWN_LABELS}"/>']
+    else:
+        tags = (
+            f'<Label value="{attribute(each["value"])}" background="{each["background"]}"/>'
+            for each in legend
+        )
+        labels = [f"{control}>", *(f"    {tag}" for tag in tags), "  </BrushLabels>"]
+    image = f'  <Image name="{_OBJECT}" value="${_OBJECT}" zoom="true" zoomControl="true"/>'
+    return ["<View>", image, *labels, "</View>"]
 
 
-def _document(collection: Collection) -> Iterator[bytes]:
-    for number, task in enumerate(collection.map(partial(_task, collection))):
+def _document(collection: Collection, legend: _Legend) -> Iterator[bytes]:
+    for number, task in enumerate(collection.map(partial(_task, collection, legend))):
         yield b"},\n" if number else b"[\n"
         yield from task
     yield b',"meta":{"checksum":"'
@@ -94,14 +103,17 @@ def _up_to(value: dict[str, Any], key: bytes) -> bytes:
     return b'%s,"%s":' % (to_json(value)[:-1], key)
 
 
-def _task(collection: Collection, image: Segmented) -> list[bytes]:
+def _task(collection: Collection, legend: _Legend, image: Segmented) -> list[bytes]:
     """Its JSON in pieces, without the last brace."""
     labels = labels_of(image.mask)
-    if labels.size >= 2**30:
+    if labels.size >= _MOST_PIXELS:
         raise ImageError("Label Studio's brushes hold less than 2^30 pixels.")
     confidence = image.outcome.confidence
+    data: dict[str, Any] = {_OBJECT: _address(collection, image), "path": image.path}
+    if len(legend) > _MOST_LISTED:
+        data[_OWN_LABELS] = legend[: len(image.outcome.pixels)]
     pieces = [
-        _up_to({"data": {_OBJECT: _address(collection, image), "path": image.path}}, b"predictions"),
+        _up_to({"data": data}, b"predictions"),
         b"[%s[" % _up_to({"model_version": "ifsce", "score": round(confidence or 0.0, 6)}, b"result"),
     ]
     shared = {"type": "brushlabels", "from_name": _CONTROL, "to_name": _OBJECT, "image_rotation": 0}
@@ -114,14 +126,20 @@ def _task(collection: Collection, image: Segmented) -> list[bytes]:
 
 
 def _suits_browsers(collection: Collection, image: Segmented) -> bool:
-    """Browsers know few formats, and cannot be trusted to turn a PNG or a WebP by its EXIF."""
+    """Browsers know few formats, and cannot be trusted to turn a PNG or a WebP by its EXIF.
+
+    They show 12-bit data in a 16-bit PNG as nearly black.
+    """
     name = image.path.lower()
-    if name.endswith((".png", ".webp")):
-        data = collection.originals.read_if_present(image.path) or b""
+    if name.endswith((".png", ".apng", ".webp")) and (
+        data := collection.originals.read_if_present(image.path)
+    ):
+        if 0 < bit_depth(data, max_pixels=_MOST_PIXELS) < 16:
+            return False
         if (b"eXIf" if data.startswith(b"\x89PNG") else b"EXIF") in data:
-            with opened(data, 2**30) as header:
+            with opened(data, _MOST_PIXELS) as header:
                 return header.load().orientation not in range(2, 9)
-    return not name.endswith(_NOT_FOR_BROWSERS)
+    return name.endswith(_FOR_BROWSERS)
 
 
 def _address(collection: Collection, image: Segmented) -> str:

@@ -1,16 +1,11 @@
-"""OME-Zarr 0.5: a folder that holds an image with labels for each input, both as pyramids.
-
-The arrays are written directly, since a chunk is only compressed bytes and zarr takes milliseconds per array.
-"""
+"""OME-Zarr 0.5: a folder that holds an image with labels for each input, both as pyramids."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from typing import Any
 
-import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,6 +15,7 @@ from ifsce.storage.exports._file import to_json
 from ifsce.storage.exports._png import labels_of
 from ifsce.storage.exports._tree import Bundle, write_tree
 from ifsce.storage.spool import Spool
+from ifsce.storage.zarr_files import array_file, chunk_file, group_file
 
 _VERSION = "0.5"
 _SUFFIX = ".ome.zarr"
@@ -135,24 +131,10 @@ def _array(values: NDArray[Any], axes: list[str]) -> Bundle:
         part = values[tuple(slice(at * step, (at + 1) * step) for at, step in zip(index, shape, strict=True))]
         if part.shape != shape:  # a chunk on the edge is stored whole too
             part = np.pad(part, [(0, whole - side) for whole, side in zip(shape, part.shape, strict=True)])
-        files[".".join(["c", *map(str, index)])] = bytes(imagecodecs.zstd_encode(part.tobytes(), level=1))
-    metadata = {
-        "zarr_format": 3,
-        "node_type": "array",
-        "shape": values.shape,
-        "data_type": values.dtype.name,
-        "dimension_names": axes,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": shape}},
-        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-        "fill_value": 0,
-        "codecs": [
-            {"name": "bytes", "configuration": {"endian": sys.byteorder}},
-            {"name": "zstd", "configuration": {"level": 1, "checksum": False}},
-        ],
-    }
-    return files | {"zarr.json": to_json(metadata)}  # last, since a missing chunk is read as zeros
+        files[".".join(["c", *map(str, index)])] = chunk_file(part)
+    # It comes last, since a missing chunk is read as zeros.
+    return files | {"zarr.json": array_file(values, shape, dimension_names=axes)}
 
 
 def _group(ome: dict[str, Any]) -> bytes:
-    attributes = {"ome": {"version": _VERSION} | ome}
-    return to_json({"zarr_format": 3, "node_type": "group", "attributes": attributes})
+    return group_file({"ome": {"version": _VERSION} | ome})
