@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,8 @@ def _numbers(given: ArrayLike, name: str) -> NDArray[Any]:
         raise ImageError(f"The {name} must be a rectangular array of numbers.") from None
     if array.dtype.kind not in "buif":
         found = type(given).__name__ if array.ndim == 0 else array.dtype
-        raise ImageError(f"The {name} must be an array of real numbers, not {found}.")
+        advice = "; read a file with ifsce.read_image" if isinstance(given, str | PathLike) else ""
+        raise ImageError(f"The {name} must be an array of real numbers, not {found}{advice}.")
     return array
 
 

@@ -83,7 +83,7 @@ def test_an_ignored_colour_includes_its_tolerance_and_spares_the_callers_mask():
         (np.zeros((0, 2)), None, "no pixels"),
         (np.zeros(4), None, "rows, columns"),
         ([[1, 2], [3]], None, "rectangular"),
-        ("leaf.jpg", None, "not str"),
+        ("leaf.jpg", None, "not str; read a file with ifsce.read_image"),
         (RGB, np.ones((7, 9)), "mask has shape"),
         (RGB, np.full((9, 7), np.nan), "mask holds NaN"),
         (np.broadcast_to(np.uint8(0), (2**16, 2**15)), None, "limit"),
