@@ -54,14 +54,14 @@ def count_classes(histogram: OrderFreeHistogram, graph: Graph, max_k: int, *, se
     for k in range(2, min(max_k, level.size) + 1):
         found = descend(level.graph, level.starts(level.colors, k, _STARTS, seed), k, stiff=True)
         row = found.energy.argmin()
-        of = traits(histogram, level, found.labels[row], k)
+        worst = traits(histogram, level, found.labels[row], k)
         spreads.append(_spread(graph.points, found.labels[row, level.of_unit], k))
-        edged &= of.step >= _LEAST_STEP
-        if of.gap >= LEAST_JND and of.step >= _LEAST_STEP:
+        edged &= worst.step >= _LEAST_STEP
+        if worst.gap >= LEAST_JND and worst.step >= _LEAST_STEP:
             if edged:
                 scores[k] = spreads[-1] + _ROUGHNESS * found.roughness[row] + _PER_CLASS * (k - 1)
-            thin = of.thinness > 1 - _THIN * graph.coherence
-            if of.separation > (_BEYOND_DOUBT if thin else _CLEAR):
+            thin = worst.thinness > 1 - _THIN * graph.coherence
+            if worst.separation > (_BEYOND_DOUBT if thin else _CLEAR):
                 clear = k
         if k > 2 and max(spreads[-3] - spreads[-2], spreads[-2] - spreads[-1]) < _USEFUL:
             break

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Doubles3, Ints1, Out
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
@@ -88,6 +89,43 @@ def _illuminate(
                 expected[j, axis] += responses[j, axis, row] * light[row]
 
 
+@helper
+def _commonest(points: Doubles2, weights: Doubles1, drift: float) -> int:
+    """The point with the most weight within three standard drifts of it."""
+    commonest, densest = 0, 0.0
+    for point in range(0, len(points), 1 + len(points) // 256):
+        density = 0.0
+        for other in range(len(points)):
+            density += weights[other] * max(0.0, 1 - _gap(points, point, points, other) / (9 * drift))
+        if density > densest:
+            commonest, densest = point, density
+    return commonest
+
+
+@helper
+def _nearest(points: Doubles2, point: int, centers: Doubles2, allowed: NDArray[np.bool_]) -> int:
+    nearest, least = 0, np.inf
+    for j in range(len(centers)):
+        gap = _gap(points, point, centers, j)
+        if allowed[j] and gap < least:
+            nearest, least = j, gap
+    return nearest
+
+
+@helper
+def _absent(means: Doubles2, shares: Doubles1, prior: Doubles2, expected: Doubles2) -> int:
+    """A class that the image lacks, or -1. It settles in a part of its neighbour, too near to it."""
+    absent, tightest = -1, _LEAST_GAP**2
+    for j in range(len(means)):
+        for i in range(len(means)):
+            if i != j and shares[i] > 0 and shares[j] > 0:
+                ratio = _gap(means, i, means, j) / _gap(expected, i, expected, j)
+                strays = _gap(means, j, prior, j) >= _gap(means, i, prior, i)
+                if ratio < tightest and strays:
+                    absent, tightest = j, ratio
+    return absent
+
+
 @kernel
 def _adapt(
     points: Doubles2, weights: Doubles1, prior: Doubles2, responses: Doubles3, usual: Doubles1, drift: float
@@ -96,16 +134,8 @@ def _adapt(
 
     `usual` (k,) is the mean squared distance of a class's pixels from where the light puts it.
     """
-    n, k = len(points), len(prior)
-    commonest, densest = 0, 0.0
-    for point in range(0, n, 1 + n // 256):
-        density = 0.0
-        for other in range(n):
-            density += weights[other] * max(0.0, 1 - _gap(points, point, points, other) / (9 * drift))
-        if density > densest:
-            commonest, densest = point, density
-
-    scale, tried, lowest = 0.0, np.zeros(k, np.bool_), np.inf
+    n, k, commonest = len(points), len(prior), _commonest(points, weights, drift)
+    scale, untried, lowest = 0.0, np.ones(k, np.bool_), np.inf
     for j in range(k):
         scale += usual[j] / k
     best = np.zeros(n, np.int64), np.zeros((k, 3)), np.zeros((k, 3)), np.zeros(3)
@@ -114,11 +144,8 @@ def _adapt(
         light, shares = np.zeros(3), np.zeros(k)
         means, says, present = np.zeros((k, 3)), np.zeros(k), np.ones(k, np.bool_)
         if start:
-            anchor, nearest = 0, np.inf
-            for j in range(k):
-                if not tried[j] and _gap(points, commonest, prior, j) < nearest:
-                    anchor, nearest = j, _gap(points, commonest, prior, j)
-            tried[anchor], says[anchor] = True, 1 / drift
+            anchor = _nearest(points, commonest, prior, untried)
+            untried[anchor], says[anchor] = False, 1 / drift
             for axis in range(3):
                 means[anchor, axis] = points[commonest, axis]
 
@@ -133,11 +160,7 @@ def _adapt(
 
             moved, cost = turn == 0, (light[0] ** 2 + light[1] ** 2 + light[2] ** 2) / 12
             for point in range(n):
-                label, nearest = 0, np.inf
-                for j in range(k):
-                    gap = _gap(points, point, centers, j)
-                    if present[j] and gap < nearest:
-                        label, nearest = j, gap
+                label = _nearest(points, point, centers, present)
                 moved |= labels[point] != label
                 labels[point] = label
                 off, reach = _gap(points, point, expected, label), _REACH**2 * usual[label]
@@ -150,21 +173,11 @@ def _adapt(
                 says[j] = shares[j] / (shares[j] + _EVIDENCE) / drift
                 for axis in range(3):
                     means[j, axis] /= max(shares[j], 1e-300)
-            if moved:
-                continue
-
-            # An absent class settles in a part of its neighbour, too near to it.
-            absent, tightest = -1, _LEAST_GAP**2
-            for j in range(k):
-                for i in range(k):
-                    if i != j and shares[i] > 0 and shares[j] > 0:
-                        ratio = _gap(means, i, means, j) / _gap(expected, i, expected, j)
-                        strays = _gap(means, j, prior, j) >= _gap(means, i, prior, i)
-                        if ratio < tightest and strays:
-                            absent, tightest = j, ratio
-            if absent < 0:
-                break
-            present[absent], says[absent] = False, 0.0
+            if not moved:
+                absent = _absent(means, shares, prior, expected)
+                if absent < 0:
+                    break
+                present[absent], says[absent] = False, 0.0
         if cost < lowest:
             lowest, best = cost, (labels, centers, expected, light)
     return best
