@@ -1,9 +1,10 @@
 """The record in which every method ends."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ifsce.pipeline.arrays import (
     Bytes2,
@@ -64,7 +65,7 @@ def classes(
 
     `bounds` is (groups, 2), in pixels. By default they follow from the confidence, by `doubt_bounds`.
     """
-    numbers, colors, pixels = _ranked_groups(units, groups)
+    numbers, colors, pixels = ranked(*merged_units(units, groups))
     if bounds is None:
         bounds = doubt_bounds(groups, units.counts, confidence, len(numbers))
     # Empty groups have the number 0, and sort first.
@@ -103,13 +104,12 @@ def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> 
 
 def dark_to_light(units: Units, groups: Ints1) -> Ints1:
     """(units,): each one's group, numbered as in `Classes`."""
-    return _ranked_groups(units, groups)[0][groups]
+    return ranked(*merged_units(units, groups))[0][groups]
 
 
-def _ranked_groups(units: Units, groups: Ints1) -> tuple[Ints1, Bytes2, Ints1]:
-    return ranked(
-        *group_means(units.colors.astype(float), units.counts.astype(float), groups.astype(np.int64))
-    )
+def merged_units(units: Units, groups: NDArray[Any]) -> tuple[Doubles2, Doubles1]:
+    """The mean RGB and the pixels of each group of units. `groups` is (units,), from 0."""
+    return group_means(units.colors.astype(float), units.counts.astype(float), groups.astype(np.int64))
 
 
 @kernel

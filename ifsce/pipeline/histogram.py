@@ -19,9 +19,9 @@ from ifsce.pipeline.arrays import (
     Unsigned,
     narrowed,
 )
+from ifsce.pipeline.classes import merged_units
 from ifsce.pipeline.jnd import scan
 from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.kmeans import group_means
 from ifsce.pipeline.picture import Picture
 from ifsce.pipeline.totals import color_at, unit_totals
 
@@ -74,7 +74,7 @@ class Histogram:
 
     def merged(self, groups: NDArray[Any]) -> tuple[Doubles2, Doubles1]:
         """The mean RGB and the pixels of each group of units. `groups` is (units,), from 0."""
-        return group_means(self.colors.astype(float), self.counts.astype(float), groups.astype(np.int64))
+        return merged_units(self, groups)
 
 
 def mark_kept(picture: Picture, index: Shorts1) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles2, Ints1, Unsigned, narrowed
-from ifsce.pipeline.classes import Classes, classes
+from ifsce.pipeline.classes import Classes, classes, merged_units
 from ifsce.pipeline.paint import paint, renumber
 from ifsce.pipeline.picture import Picture
 from ifsce.pipeline.speckle import despeckled
@@ -30,7 +30,7 @@ class _Units(NamedTuple):
 
 
 def smooth(picture: Picture, units: Any, plain: Classes, *, shared: bool) -> Smoothed:
-    """`units` is any record with an `index`. No class that has pixels loses them all.
+    """`units` is any `Units` with an `index`. No class that has pixels loses them all.
 
     A pixel that changes class does so against its colour, so its confidence c becomes min(c, 1 - c). The
     bounds move with the areas, and the validity indices stay, since they judge the colours.
@@ -39,7 +39,8 @@ def smooth(picture: Picture, units: Any, plain: Classes, *, shared: bool) -> Smo
     if k == 0:
         return Smoothed(**vars(plain), index=units.index)
     before = paint(units.index, plain.labels)
-    after = despeckled(picture.rgb, before, k)
+    means, areas = merged_units(units, plain.labels)
+    after = despeckled(picture.rgb, before, means, areas.nonzero()[0].tolist())
     steps = paint(units.index, np.rint(plain.confidence * _STEPS).astype(np.uint8))
     np.minimum(steps, _STEPS - steps * (after != before), out=steps)
     del before

@@ -4,6 +4,7 @@ Colour distances count as shares of the gap between the two classes in question,
 the picture's exposure or contrast.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,26 +13,25 @@ from ifsce.pipeline.arrays import Bytes1, Bytes2, Bytes3, Doubles2, Ints1, Out
 from ifsce.pipeline.kernels import helper, kernel
 from ifsce.pipeline.kmeans import squared_distances
 from ifsce.pipeline.sieve import sift
-from ifsce.pipeline.totals import color_at, unit_totals
+from ifsce.pipeline.totals import color_at
 
 # A table, where a condition would be a branch that could not be predicted.
 _SIDES = np.array([-1.0, 1.0])
 
 
-def despeckled(rgb: Bytes3, labels: Bytes2, k: int) -> Bytes2:
-    """`labels` is (rows, columns), in 1..k, or 0 where a pixel is left out. No class loses all its pixels."""
-    flat = rgb.reshape(-1)
-    totals = unit_totals(flat, labels.astype(np.uint16).reshape(-1), k)[0]
-    # Both tables are indexed by label. The gap to a pixel's own class, and to none, is infinite.
-    means, gaps = np.zeros((k + 1, 3)), np.full((k + 1, k + 1), np.inf)
-    means[1:] = totals[:, :3] / np.maximum(totals[:, 3:], 1)
+def despeckled(rgb: Bytes3, labels: Bytes2, means: Doubles2, present: Sequence[int]) -> Bytes2:
+    """`labels` is (rows, columns), and 0 where a pixel is left out. No class `present` loses all its pixels.
+
+    `means` has a row for each label from 0: the mean RGB of its pixels.
+    """
+    # The gap to a pixel's own class, and to none, is infinite.
+    flat, gaps = rgb.reshape(-1), np.full((len(means), len(means)), np.inf)
     gaps[1:, 1:] = np.maximum(squared_distances(means[1:], means[1:]), 1)
     np.fill_diagonal(gaps, np.inf)
 
     after = labels.copy()
     _vote(flat, np.pad(labels, 1), gaps, after)
     sift(flat, after, means, gaps)
-    present = (np.flatnonzero(totals[:, 3]) + 1).tolist()
     # A class that comes back can take the last pixels of another.
     while lost := [label for label in present if label not in after]:
         np.copyto(after, labels, where=np.isin(labels, lost))
@@ -46,8 +46,9 @@ def _say(rgb: Bytes1, pixel: int, other: int, scale: float) -> Any:
 
 
 @helper
-def _bordering(above: Bytes1, middle: Bytes1, below: Bytes1, unlike: Bytes1, found: Ints1) -> int:
-    """List in `found` the pixels of a framed row that differ from a 4-neighbour. `unlike` is scratch."""
+def _bordering(lines: tuple[Bytes1, ...], unlike: Bytes1, found: Ints1) -> int:
+    """List in `found` the pixels of the middle line that differ from a 4-neighbour. `unlike` is scratch."""
+    above, middle, below = lines
     for x in range(len(unlike)):
         own = middle[x + 1]
         unlike[x] = above[x + 1] ^ own | below[x + 1] ^ own | middle[x] ^ own | middle[x + 2] ^ own
@@ -74,7 +75,7 @@ def _vote(rgb: Bytes1, framed: Bytes2, gaps: Doubles2, voted: Out[Bytes2]) -> No
         lines = framed[row], framed[row + 1], framed[row + 2]
         # A place in the frame has no class to speak for, so the nearest pixel's colour may stand in.
         starts = max(row - 1, 0) * columns, row * columns, min(row + 1, rows - 1) * columns
-        for each in range(_bordering(*lines, unlike, found)):
+        for each in range(_bordering(lines, unlike, found)):
             column = found[each]
             near = max(column - 1, 0), column, min(column + 1, columns - 1)
             places = np.uint64(column), np.uint64(column + 1), np.uint64(column + 2)

@@ -145,4 +145,5 @@ def test_a_faint_piece_must_be_larger_than_a_clear_one(shade, side, stays):
     grey = np.zeros((40, 80), np.uint8)
     grey[:, 40:], grey[9 : 9 + side, 9 : 9 + side] = 200, shade
     labels = (grey > 100).astype(np.uint8) + 1
-    assert (speckle.despeckled(np.dstack([grey] * 3), labels, 2)[:, :40] == 2).any() == stays
+    means = np.outer([0, 0, grey[labels == 2].mean()], np.ones(3))
+    assert (speckle.despeckled(np.dstack([grey] * 3), labels, means, [1, 2])[:, :40] == 2).any() == stays
