@@ -18,6 +18,7 @@ from ifsce.flows.progress import Progress
 from ifsce.flows.workers.cluster import cores
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.picture import picture
+from ifsce.settings import RunSettings
 from ifsce.storage import exports, masks, outputs
 from ifsce.storage.catalog import Catalog, Item, Outcome
 from ifsce.storage.exports._collection import Segmented
@@ -123,13 +124,10 @@ class _Stream:
 
         self.names = [catalog.name(label) for label in range(1, k + 1)]
         self.cautions = list(_cautions(out, catalog))
-        self.originals, self.image_url = open_folder(images or catalog.root), image_url
+        self._source = Source.at(images or catalog.root, RunSettings.of(catalog.settings))
+        self.originals, self.image_url = self._source.root, image_url
         depths = (each["bit_depth"] for each in (catalog.settings, catalog.palette) if each)
         self._bit_depth = next((depth for depth in depths if depth != "auto"), None)
-        mask_folder = catalog.settings["mask"]
-        self._source = Source(
-            self.originals, open_folder(mask_folder) if mask_folder else None, catalog.settings["max_pixels"]
-        )
         remote = is_url(out.location) or is_url(self.originals.location)
         self._width = _REMOTE_THREADS if remote else min(cores(), _LOCAL_THREADS)
         self._threads = ThreadPoolExecutor(self._width)

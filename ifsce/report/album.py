@@ -6,15 +6,14 @@ there.
 """
 
 import json
-import re
 import secrets
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from ifsce.errors import StoreError
-from ifsce.storage import store
-from ifsce.storage.disk import PARTIAL
+from ifsce.storage import outputs, store
+from ifsce.storage.disk import is_partial
 from ifsce.storage.folders import Folder
 from ifsce.storage.sealed import digest, seal, unseal
 
@@ -25,7 +24,6 @@ FOLDER = "report"
 
 _VERSION = 1  # raise it whenever `draw` would give the same image other pictures
 _RECORD = f"{store.NAME}/runs/report.json"
-_SCRIPT = re.compile(rf"{FOLDER}/pictures/([0-9a-f]{{32}})\.js")
 
 
 @dataclass
@@ -105,10 +103,10 @@ class Album:
             [
                 path
                 for path, size, *_ in out.walk(FOLDER)
-                if path.endswith(PARTIAL)
+                if is_partial(path)
                 or (
                     path not in used
-                    and _SCRIPT.fullmatch(path)
+                    and outputs.PICTURES.fullmatch(path)
                     and (not size or _is_whole(path, out.read(path)))
                 )
             ]

@@ -22,8 +22,8 @@ R = TypeVar("R")
 Ts = TypeVarTuple("Ts")
 
 # A file is written under such a name and then renamed, so one that remains is a killed writer's.
-PARTIAL = ".ifsce-partial"
-_PARTIAL_NAME = re.compile(rf"(^|/)\.[0-9a-f]{{16}}{re.escape(PARTIAL)}\Z")
+_PARTIAL = ".ifsce-partial"
+_PARTIAL_NAME = re.compile(rf"(^|/)\.[0-9a-f]{{16}}{re.escape(_PARTIAL)}\Z")
 
 # FAT, the coarsest file system in use, keeps times to two seconds.
 _CLOCK_STEP_NS = 2_000_000_000
@@ -40,7 +40,7 @@ _OPEN_AT_ONCE = 64  # files
 
 
 def is_partial(path: str) -> bool:
-    return path.endswith(PARTIAL) and _PARTIAL_NAME.search(path) is not None
+    return path.endswith(_PARTIAL) and _PARTIAL_NAME.search(path) is not None
 
 
 class Disk(Folder):
@@ -171,14 +171,16 @@ class Disk(Folder):
 
     def _stage(self, target: str, data: bytes | Iterable[bytes], durable: bool, made: list[str]) -> str:
         """Write a partial file beside a target."""
-        partial = f"{dirname(target)}/.{secrets.token_hex(8)}{PARTIAL}"
+        partial = f"{dirname(target)}/.{secrets.token_hex(8)}{_PARTIAL}"
         try:
             if isinstance(data, bytes):
                 self._retried(writing.write, partial, [data], durable, made)
             else:
                 writing.write(partial, data, durable, made)
-        except BaseException:
+        except BaseException as error:
             writing.discard(partial)
+            if isinstance(error, OSError) and error.filename == partial:
+                error.filename = target  # the name that the user knows
             raise
         return partial
 

@@ -6,6 +6,7 @@ moved to `replaced/` before it is rewritten or removed.
 
 import json
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -21,6 +22,7 @@ SUMMARY, PALETTE = "run.json", "palette.json"
 DOCUMENTS = ("images.csv", "areas.csv", "report/index.html", SUMMARY)
 REPLACED = "replaced"
 FOLDERS = (masks.FOLDER, store.NAME, REPLACED, "report")
+PICTURES = re.compile(r"report/pictures/([0-9a-f]{32})\.js")  # named by their hash
 
 LEDGER = f"{store.NAME}/runs/documents.json"
 

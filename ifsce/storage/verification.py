@@ -27,7 +27,6 @@ _THREADS = 16  # reading and hashing both release the interpreter
 _MASKS_PER_JOB = 32
 _OUR_RECORD = re.compile(r"runs/(catalog(/[0-9a-f]{32})?|progress|documents|report)\.json")
 _CATALOG = f"{NAME}/{HEAD}"
-_PICTURES = re.compile(r"report/pictures/([0-9a-f]{32})\.js")  # named by their hash
 
 
 class Damage(NamedTuple):
@@ -114,7 +113,7 @@ class _Inspection:
         if not catalog.shelves:
             jobs.append(self._check_unlisted_masks)
         jobs += [partial(self._check_record, entry.path) for entry in inventory.records]
-        pictures = (_PICTURES.fullmatch(entry.path) for entry in self._out.walk("report"))
+        pictures = (outputs.PICTURES.fullmatch(entry.path) for entry in self._out.walk("report"))
         documents = self._ledger | {name[0]: [name[1]] for name in pictures if name}
         jobs += [partial(self._check_document, *each) for each in documents.items() if self._wants(each[0])]
         with ThreadPoolExecutor(_THREADS) as threads:

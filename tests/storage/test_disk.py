@@ -84,3 +84,10 @@ def test_a_durable_file_is_synced_with_every_folder_made_for_it(tmp_path, monkey
     monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
     write(Disk(f"{tmp_path}/new"), "a/b/file", b"1")
     assert synced == {path.stat().st_ino for path in [tmp_path, *tmp_path.rglob("*")]}
+
+
+def test_a_failed_write_names_its_target(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(NotADirectoryError) as error:
+        Disk(str(tmp_path)).replace("file/a", b"")
+    assert error.value.filename == f"{tmp_path}/file/a"

@@ -13,7 +13,7 @@ from ifsce.storage.catalog import Item, Outcome
 from ifsce.storage.folders import Folder
 from ifsce.storage.images import bit_depth, decode, opened
 from ifsce.storage.labels import decode_mask
-from ifsce.storage.locations import open_folder
+from ifsce.storage.locations import Location, open_folder
 from ifsce.storage.outages import OutageError
 from ifsce.storage.sealed import digest
 
@@ -40,7 +40,7 @@ class Source:
     max_pixels: int
 
     @classmethod
-    def at(cls, root: str, settings: RunSettings) -> "Source":
+    def at(cls, root: Location, settings: RunSettings) -> "Source":
         """That of a stored run."""
         masks = open_folder(settings.mask) if settings.mask else None
         return cls(open_folder(root), masks, settings.max_pixels)
