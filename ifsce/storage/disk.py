@@ -22,8 +22,8 @@ R = TypeVar("R")
 Ts = TypeVarTuple("Ts")
 
 # A file is written under such a name and then renamed, so one that remains is a killed writer's.
-_PARTIAL = ".ifsce-partial"
-_PARTIAL_NAME = re.compile(rf"(^|/)\.[0-9a-f]{{16}}{re.escape(_PARTIAL)}\Z")
+PARTIAL = ".ifsce-partial"
+_PARTIAL_NAME = re.compile(rf"(^|/)\.[0-9a-f]{{16}}{re.escape(PARTIAL)}\Z")
 
 # FAT, the coarsest file system in use, keeps times to two seconds.
 _CLOCK_STEP_NS = 2_000_000_000
@@ -40,7 +40,7 @@ _OPEN_AT_ONCE = 64  # files
 
 
 def is_partial(path: str) -> bool:
-    return path.endswith(_PARTIAL) and _PARTIAL_NAME.search(path) is not None
+    return path.endswith(PARTIAL) and _PARTIAL_NAME.search(path) is not None
 
 
 class Disk(Folder):
@@ -171,7 +171,7 @@ class Disk(Folder):
 
     def _stage(self, target: str, data: bytes | Iterable[bytes], durable: bool, made: list[str]) -> str:
         """Write a partial file beside a target."""
-        partial = f"{dirname(target)}/.{secrets.token_hex(8)}{_PARTIAL}"
+        partial = f"{dirname(target)}/.{secrets.token_hex(8)}{PARTIAL}"
         try:
             if isinstance(data, bytes):
                 self._retried(writing.write, partial, [data], durable, made)
