@@ -39,7 +39,7 @@ def weighted(histogram: Histogram, space: str) -> tuple[Doubles2, Doubles1]:
 
 def adapt(points: Doubles2, weights: Doubles1, model: Model) -> Adapted:
     """`points` is (n, 3) in the model's space, and `weights` is (n,) and sums to 1."""
-    return Adapted(*_adapt(points, weights, *_arrays(model)))
+    return Adapted(*_adapt(np.ascontiguousarray(points.T), weights, *_arrays(model)))
 
 
 @lru_cache(maxsize=4)
@@ -90,26 +90,37 @@ def _illuminate(
 
 
 @helper
-def _commonest(points: Doubles2, weights: Doubles1, drift: float) -> int:
+def _gap_to(axes: Doubles2, point: int, x: float, y: float, z: float) -> float:
+    return float((axes[0, point] - x) ** 2 + (axes[1, point] - y) ** 2 + (axes[2, point] - z) ** 2)
+
+
+@helper
+def _commonest(axes: Doubles2, weights: Doubles1, drift: float) -> int:
     """The point with the most weight within three standard drifts of it."""
-    commonest, densest = 0, 0.0
-    for point in range(0, len(points), 1 + len(points) // 256):
-        density = 0.0
-        for other in range(len(points)):
-            density += weights[other] * max(0.0, 1 - _gap(points, point, points, other) / (9 * drift))
-        if density > densest:
-            commonest, densest = point, density
+    n, slope, commonest = len(weights), 1 / (9 * drift), 0
+    density = np.zeros(n)
+    for other in range(0, n, 1 + n // 256):
+        x, y, z, weight = axes[0, other], axes[1, other], axes[2, other], weights[other]
+        for point in range(n):
+            density[point] += weight * max(0.0, 1 - _gap_to(axes, point, x, y, z) * slope)
+    for point in range(n):
+        commonest = point if density[point] > density[commonest] else commonest
     return commonest
 
 
 @helper
-def _nearest(points: Doubles2, point: int, centers: Doubles2, allowed: NDArray[np.bool_]) -> int:
-    nearest, least = 0, np.inf
+def _assign(
+    axes: Doubles2, centers: Doubles2, allowed: NDArray[np.bool_], labels: Out[Ints1], least: Out[Doubles1]
+) -> None:
+    """Each point's nearest allowed centre. `least` is scratch."""
+    for point in range(len(labels)):
+        least[point] = np.inf
     for j in range(len(centers)):
-        gap = _gap(points, point, centers, j)
-        if allowed[j] and gap < least:
-            nearest, least = j, gap
-    return nearest
+        x, y, z = centers[j, 0], centers[j, 1], centers[j, 2]
+        for point in range(len(labels) if allowed[j] else 0):
+            gap = _gap_to(axes, point, x, y, z)
+            labels[point] = j if gap < least[point] else labels[point]
+            least[point] = min(gap, least[point])
 
 
 @helper
@@ -128,13 +139,15 @@ def _absent(means: Doubles2, shares: Doubles1, prior: Doubles2, expected: Double
 
 @kernel
 def _adapt(
-    points: Doubles2, weights: Doubles1, prior: Doubles2, responses: Doubles3, usual: Doubles1, drift: float
+    axes: Doubles2, weights: Doubles1, prior: Doubles2, responses: Doubles3, usual: Doubles1, drift: float
 ) -> tuple[Ints1, Doubles2, Doubles2, Doubles1]:
     """k-means with a prior, from the usual light and from lights that make a class the commonest colour.
 
-    `usual` (k,) is the mean squared distance of a class's pixels from where the light puts it.
+    `axes` is (3, n). `usual` (k,) is the mean squared distance of a class's pixels from where the light
+    puts it.
     """
-    n, k, commonest = len(points), len(prior), _commonest(points, weights, drift)
+    n, k, commonest = len(weights), len(prior), _commonest(axes, weights, drift)
+    nearest, scratch = np.zeros(n, np.int64), np.empty(n)
     scale, untried, lowest = 0.0, np.ones(k, np.bool_), np.inf
     for j in range(k):
         scale += usual[j] / k
@@ -144,10 +157,11 @@ def _adapt(
         light, shares = np.zeros(3), np.zeros(k)
         means, says, present = np.zeros((k, 3)), np.zeros(k), np.ones(k, np.bool_)
         if start:
-            anchor = _nearest(points, commonest, prior, untried)
+            _assign(axes, prior, untried, nearest, scratch)
+            anchor = nearest[commonest]
             untried[anchor], says[anchor] = False, 1 / drift
             for axis in range(3):
-                means[anchor, axis] = points[commonest, axis]
+                means[anchor, axis] = axes[axis, commonest]
 
         cost = 0.0
         for turn in range(_ROUNDS * k):
@@ -159,16 +173,16 @@ def _adapt(
                 shares[j] = 0.0
 
             moved, cost = turn == 0, (light[0] ** 2 + light[1] ** 2 + light[2] ** 2) / 12
+            _assign(axes, centers, present, nearest, scratch)
             for point in range(n):
-                label = _nearest(points, point, centers, present)
-                moved |= labels[point] != label
-                labels[point] = label
-                off, reach = _gap(points, point, expected, label), _REACH**2 * usual[label]
-                counted = weights[point] * (off < reach)
+                moved |= labels[point] != nearest[point]
+                labels[point], label = nearest[point], np.uint64(nearest[point])
+                off = _gap_to(axes, point, expected[label, 0], expected[label, 1], expected[label, 2])
+                counted = weights[point] * (off < _REACH**2 * usual[label])
                 cost += weights[point] * min(off, _REACH**2 * scale) / scale
                 shares[label] += counted
                 for axis in range(3):
-                    means[label, axis] += counted * points[point, axis]
+                    means[label, axis] += counted * axes[axis, point]
             for j in range(k):
                 says[j] = shares[j] / (shares[j] + _EVIDENCE) / drift
                 for axis in range(3):
