@@ -4,7 +4,6 @@ IFSCE_DATA=... python -m benchmarks.scale [--images 100000] [--method ifsce]
 """
 
 import argparse
-import json
 import os
 import sys
 import tempfile
@@ -13,7 +12,6 @@ from pathlib import Path
 from benchmarks import images
 from benchmarks.processes import cost
 
-PHOTOGRAPHS = 4000
 # A run that prints the driver's CPU time in each step, its embedded scheduler included.
 RUN = """
 import json, sys, time
@@ -59,19 +57,13 @@ def main():
         large = run("two workers", "small", many, 2, "many")
         again = run("nothing to do", "small", many, 2, "many")
         alone = run("one worker", "small", many, 1, "alone")
-        photos = run("two workers", "photo", PHOTOGRAPHS, 2, "photos")
-    feeding = json.loads(large.output)["segment"] / many
     print(f"Time per image, {many:,} against {fewer:,}: {large.seconds / many / (small.seconds / fewer):.2f}")
     print(f"A rerun, against the first run: {again.seconds / large.seconds:.1%}")
     # A shared machine's speed drifts between runs, which shows in the workers' CPU time for the same work.
     drift = (alone.cpu - alone.own_cpu) / (large.cpu - large.own_cpu)
     gain = alone.seconds / large.seconds
     print(f"Two workers against one: {gain:.2f}, or {gain / drift:.2f} at equal CPU time")
-    print(
-        f"The driver's CPU per image: {large.own_cpu / many * 1e6:.0f} µs, {feeding * 1e6:.0f} while feeding"
-    )
-    for name, spent, count in ("small images", large, many), ("photographs", photos, PHOTOGRAPHS):
-        print(f"Workers that it can feed with {name}: {(spent.cpu - spent.own_cpu) / count / feeding:.0f}")
+    print(f"The driver's CPU per image, with its scheduler: {large.own_cpu / many * 1e6:.0f} µs")
 
 
 if __name__ == "__main__":

@@ -45,8 +45,8 @@ def check(out, before):
 
 def disturb(photos, out, dice, kills):
     """Run until a kill ends the driver, or it finishes. Return whether it finished."""
-    workers = dice.choice([0, 0, 1, 2])
-    arguments = ["run", photos, "--out", out, "-k", "3", "--batch-size", "4", "--workers", str(workers)]
+    workers, batch = dice.choice([("0", "4"), ("1", "4"), ("2", "4"), ("auto", "16")])  # the last one forks
+    arguments = ["run", photos, "--out", out, "-k", "3", "--batch-size", batch, "--workers", workers]
     with subprocess.Popen([*COMMAND, *arguments, "--quiet"], stdout=subprocess.DEVNULL) as driver:
         process, family = psutil.Process(driver.pid), []
         for last in (False, True):  # an image whose worker dies again and again would take the blame
