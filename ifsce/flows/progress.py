@@ -4,6 +4,7 @@ Whoever shows it somewhere else, even in a quiet run, reads `position` and sets 
 """
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ _LINE_INTERVAL = 5.0
 
 class _Bar(tqdm):  # type: ignore[type-arg]  # it is generic only in its stubs
     monitor_interval = 0  # a second thread would forbid forking
+
+
+_Bar.set_lock(threading.RLock())  # tqdm's own is a semaphore, which Python reports as leaked after a kill
 
 
 class Position(NamedTuple):
