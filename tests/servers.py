@@ -42,8 +42,11 @@ class Api:
         self.url, self._login = url, tuple(password.split(":", 1))
 
     def post(self, path, **body):
-        answer = httpx.post(self.url + path, json=body, auth=self._login, timeout=60, trust_env=False)
-        return answer.raise_for_status().json()
+        def answered():
+            answer = httpx.post(self.url + path, json=body, auth=self._login, timeout=60, trust_env=False)
+            return answer.status_code != 503 and answer  # Prefect's way to say that SQLite is busy
+
+        return soon(answered).raise_for_status().json()
 
     def runs(self, out, *types):
         """The flow runs on an OUT, the earliest first, in any of these types of state."""
