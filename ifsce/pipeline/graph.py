@@ -10,6 +10,7 @@ from ifsce.pipeline.arrays import Doubles2, Ints1, Out, Shorts1, Singles1, Singl
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.contacts import contacts
 from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.kmeans import group_count
 from ifsce.pipeline.order_free import OrderFreeHistogram
 
 WEIGHT, AREA, DEGREE = 3, 4, 5
@@ -126,9 +127,7 @@ def gather(points: Singles2, edges: Singles2, groups: Ints1, merged: NDArray[Any
 
 @kernel
 def _merged(points: Singles2, edges: Singles2, groups: Ints1) -> tuple[Singles2, Singles2]:
-    count = 0
-    for group in groups:
-        count = max(count, group + 1)
+    count = group_count(groups)
     merged, between = np.zeros((6, count), np.float32), np.zeros((count, count), np.float32)
     near = gather(points, edges, groups, merged)
     for point in range(len(groups)):

@@ -54,12 +54,19 @@ def _draws(seed: int, restarts: int, k: int) -> Doubles2:
     return draws
 
 
-@kernel
-def group_means(points: Doubles2, weights: Doubles1, groups: Ints1) -> tuple[Doubles2, Doubles1]:
-    """The weighted mean (groups, d) and the weight (groups,) of each group. An empty one has zeros."""
+@helper
+def group_count(groups: Ints1) -> int:
+    """Of groups numbered from 0. Unlike `max`, it takes an empty array."""
     count = 0
     for group in groups:
         count = max(count, group + 1)
+    return count
+
+
+@kernel
+def group_means(points: Doubles2, weights: Doubles1, groups: Ints1) -> tuple[Doubles2, Doubles1]:
+    """The weighted mean (groups, d) and the weight (groups,) of each group. An empty one has zeros."""
+    count = group_count(groups)
     means, masses = np.empty((count, points.shape[1])), np.empty(count)
     _average(points.T, weights, groups, means, masses)
     return means, masses
