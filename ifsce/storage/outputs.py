@@ -42,11 +42,9 @@ def check_usable(out: Folder, checkpoints: store.Store) -> None:
             raise UsageError(f"{folder.location} is not a folder; choose another output folder.")
     if checkpoints.exists():
         return
-    try:
-        if "ifsce" in json.loads(out.read(SUMMARY))["versions"]:
-            return
-    except (OSError, ValueError, KeyError, TypeError):
-        pass
+    with suppress(OSError, StoreError):
+        parse_summary(out, out.read(SUMMARY))
+        return  # it is ours, though its store has gone
     for name in DOCUMENTS:
         if out.entry(name) or out.is_folder(name):
             raise in_the_way(out, name)
