@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ifsce.errors import IfsceError
@@ -36,21 +37,23 @@ class Drawing:
         faults = {}
         try:
             ensure_compiled()
-            stored = Checkpoints(Store(visit.out), visit.commits())
             # Opening a batch's checkpoints takes longer than a quick method needs for a few small images.
             is_quick = sum(item.pixels for item in visit.items) < _QUICK_PIXELS * len(visit.items)
             allowed = time.thread_time() + _WARMING_SECONDS
             for item in visit.items:
                 try:
-                    pictures[item.id] = self._draw(
-                        Checkpoints(stored.store, []) if is_quick else stored, item
-                    )
+                    checkpoints = Checkpoints(Store(visit.out), []) if is_quick else self._stored
+                    pictures[item.id] = self._draw(checkpoints, item)
                 except Exception as error:
                     faults[item.path] = _reason(error)
                 is_quick &= time.thread_time() < (allowed := allowed + _QUICK_SECONDS)
             return Drawn(write_pack(visit.out, pictures) if pictures else None, faults)
         except Exception as error:
             return Drawn(None, {item.path: _reason(error) for item in visit.items})
+
+    @cached_property
+    def _stored(self) -> Checkpoints:
+        return Checkpoints(Store(self.visit.out), self.visit.commits())
 
     def _draw(self, checkpoints: Checkpoints, item: Item) -> Pictures:
         """What the checkpoints lack is computed again, and not committed."""
