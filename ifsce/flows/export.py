@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -69,11 +68,13 @@ def export(
     """Write a run in one of `exports.FORMATS`. `images` is the input folder, if that has moved."""
     if format not in exports.FORMATS:
         raise UsageError(f"There is no format {format!r}; the formats are {', '.join(exports.FORMATS)}.")
-    if image_url and format != "label-studio":
-        raise UsageError(f"--image-url is for label-studio, and does nothing for {format}; leave it out.")
+    if image_url and format not in (linking := exports.formats_with("LINKS_IMAGES")):
+        able = " and ".join(linking)
+        raise UsageError(f"--image-url is for {able}, and does nothing for {format}; leave it out.")
     folder, exported = open_folder(out), Exported(absolute(to))
-    if exported.location.lower().endswith(".zip") and format != "voc":
-        raise UsageError(f"Only voc is written as an archive; for {format}, leave out the .zip.")
+    if exported.location.lower().endswith(".zip") and format not in (zipping := exports.formats_with("ZIPS")):
+        able = " or ".join(zipping)
+        raise UsageError(f"Only {able} is written as an archive; for {format}, leave out the .zip.")
     for name in (*outputs.FOLDERS, *outputs.DOCUMENTS):
         if is_within(resolved(exported.location), resolved(folder.locate(name))):
             raise UsageError(f"{folder.locate(name)} belongs to the run; export elsewhere.")
@@ -81,8 +82,7 @@ def export(
         raise UsageError(f"{images} is not a folder; name the one that now holds the run's images.")
     with ExitStack() as resources:
         stream = _Stream(folder, images, image_url, exported, Progress(quiet), resources)
-        module = import_module(f"{exports.__name__}.{format.replace('-', '_')}")
-        exported.advice = stream.cautions + module.write(stream, exported.location)
+        exported.advice = stream.cautions + exports.module_of(format).write(stream, exported.location)
     return exported
 
 

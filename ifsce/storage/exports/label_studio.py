@@ -20,6 +20,8 @@ from ifsce.storage.exports._runs import Counts, class_runs
 from ifsce.storage.images import bit_depth, opened
 from ifsce.storage.locations import is_url
 
+LINKS_IMAGES = True
+
 _Legend = list[dict[str, str]]  # the attributes of each class's Label tag
 
 _OBJECT, _CONTROL = "image", "label"  # the names of the two tags in the labelling configuration

@@ -22,6 +22,8 @@ from ifsce.storage.exports._png import labels_of, recolored
 from ifsce.storage.exports._tree import Bundle, write_tree
 from ifsce.storage.spool import Spool
 
+ZIPS = True
+
 _CVAT_LABELS = "cvat-labels.json"
 
 
