@@ -52,7 +52,7 @@ def published(out):
 
 
 def table(out, name="images.csv"):
-    with (Path(out) / name).open(newline="", encoding="utf-8") as file:
+    with (Path(out) / name).open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

@@ -1,5 +1,6 @@
 """`images.csv` and `areas.csv`, as files and as data frames."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -77,10 +78,12 @@ def _guarded(table: Table) -> Table:
 
 
 def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
+    """UTF-8. Excel needs a byte-order mark to see that; ASCII gets none, as it trips some other readers."""
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     # A file name need not be valid UTF-8, but the table must be.
-    return text.getvalue().encode(errors="backslashreplace")
+    data = text.getvalue().encode(errors="backslashreplace")
+    return data if data.isascii() else codecs.BOM_UTF8 + data
 
 
 def frame(table: Table) -> "DataFrame":
