@@ -81,6 +81,12 @@ def test_a_reader_finds_the_same_masks_and_names(runs, tmp_path, format, kind):
     assert [path.name for path in tmp_path.iterdir()] == ["export"]
 
 
+@pytest.mark.parametrize(("format", "name"), [("coco", "coco.json"), ("voc", "voc"), ("voc", "voc.zip")])
+def test_the_advice_keeps_cvat_from_making_polygons(runs, tmp_path, format, name):
+    advice = export(runs["named"][0], format, tmp_path / name).advice
+    assert 'switch off "Convert masks to polygons"' in advice[-1]
+
+
 def test_datumaro_finds_the_same_masks_and_names(runs, tmp_path):
     exported = {kind: export(out, "voc", tmp_path / kind) for kind, (out, _) in runs.items()}
     shutil.copytree(

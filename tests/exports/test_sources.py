@@ -166,7 +166,7 @@ def test_the_command_says_what_it_did_and_what_comes_next(tmp_path, out, capsys)
 
 def test_it_warns_of_classes_that_do_not_compare_or_are_not_yet_the_palettes(photos, out, tmp_path):
     def cautions():
-        return export(out, "coco", tmp_path / "coco.json").advice[:-1]
+        return export(out, "coco", tmp_path / "coco.json").advice[:-2]
 
     run(photos, out)
     assert "classes of its own" in cautions()[0]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.storage.exports._collection import Collection, Segmented
+from ifsce.storage.exports._cvat import KEEP_MASKS
 from ifsce.storage.exports._file import to_json, write_file
 from ifsce.storage.exports._png import labels_of
 from ifsce.storage.exports._runs import Counts, class_runs
@@ -25,7 +26,7 @@ _BAND = 256
 
 def write(collection: Collection, location: str) -> list[str]:
     write_file(location, _document(collection), end=b'"}}\n')
-    return [f"Its file names are relative to {collection.originals.location}."]
+    return [f"Its file names are relative to {collection.originals.location}.", KEEP_MASKS]
 
 
 def _document(collection: Collection) -> Iterator[bytes]:

@@ -18,6 +18,7 @@ from ifsce.errors import ImageError
 from ifsce.storage.exports._archive import write_archive
 from ifsce.storage.exports._collection import Collection, Segmented
 from ifsce.storage.exports._colors import distinct_colors
+from ifsce.storage.exports._cvat import KEEP_MASKS
 from ifsce.storage.exports._png import labels_of, recolored
 from ifsce.storage.exports._tree import Bundle, write_tree
 from ifsce.storage.spool import Spool
@@ -54,6 +55,7 @@ def write(collection: Collection, location: str) -> list[str]:
     return [
         f"In CVAT, make a task of the images, with the text of the export's {_CVAT_LABELS} as raw labels.",
         f"Then upload {archive} as its annotations, in the format Segmentation mask 1.1.",
+        KEEP_MASKS,
     ]
 
 
