@@ -11,6 +11,7 @@ import numpy as np
 from ifsce.errors import ImageError
 from ifsce.storage.decoding.orientation import ORIENTATION_TAG
 from ifsce.storage.decoding.raster import CHANNELS, Header, Pixels, Raster, Space, cut_short, unreadable
+from ifsce.storage.decoding.ycbcr import from_ycbcr
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPage
@@ -144,7 +145,7 @@ def _raster(page: "TiffPage", mask: "TiffPage | None", size: int) -> Raster:
         samples, white = _as_uint16(samples)
 
     if page.photometric == _YCBCR and (page.compression not in _JPEG or page.planarconfig != 1):
-        samples = _from_ycbcr(samples)
+        samples = from_ycbcr(samples, page)
     if mask is not None and samples.shape[2] == CHANNELS[space]:
         opaque = white or np.iinfo(samples.dtype).max
         samples = np.dstack([samples, (_samples(mask, size) != 0) * samples.dtype.type(opaque)])
@@ -192,14 +193,6 @@ def _icc_lab(samples: Pixels, *, signed: bool) -> Pixels:
         np.minimum(chroma, 0xFF00, out=chroma)
         chroma += chroma >> 8
     return samples
-
-
-def _from_ycbcr(samples: Pixels) -> Pixels:
-    from PIL import Image
-
-    if samples.dtype != np.uint8 or samples.shape[2] != 3:
-        raise unreadable("a YCbCr TIFF with alpha or more than 8 bits")
-    return np.array(Image.frombytes("YCbCr", samples.shape[1::-1], samples.tobytes()).convert("RGB"))
 
 
 def _as_uint16(samples: Pixels) -> tuple[Pixels, int | None]:
