@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ifsce.errors import ImageError
 from ifsce.pipeline.arrays import Bytes1, Bytes3
-from ifsce.settings.depth import used_bits
+from ifsce.settings.depth import opaque_value, used_bits
 
 MAX_PIXELS = 2**31 - 1
 _TILE_PIXELS = 2**16
@@ -39,7 +39,7 @@ def picture(
 
     A pixel is left out where alpha is under half, `mask` is zero, or its 8-bit colour is within
     `ignore_tolerance` of `ignore_color`. uint16 is scaled from `bit_depth` bits; by default, from the fewest
-    of 6, 8, 10, 12, 14 and 16 that hold its largest visible value.
+    of 6, 8, 10, 12, 14 and 16 that hold its largest visible value. Its alpha may have fewer bits too.
     """
     pixels = _checked(image)
     channels = pixels.shape[2]
@@ -48,7 +48,7 @@ def picture(
     if mask is not None:
         keep = _kept_by(mask, keep.shape)
     if channels in (2, 4):
-        keep = keep & _opaque(pixels[..., -1])
+        keep = keep & _opaque(color, pixels[..., -1])
 
     if color.dtype == np.uint8 and color.shape[2] == 3 and color.flags.c_contiguous:
         rgb = color
@@ -107,9 +107,9 @@ def _kept_by(mask: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return values.astype(bool, copy=False)
 
 
-def _opaque(alpha: NDArray[Any]) -> NDArray[np.bool_]:
+def _opaque(color: NDArray[Any], alpha: NDArray[Any]) -> NDArray[np.bool_]:
     _check_range(alpha)
-    full = _full_scale(alpha)
+    full = opaque_value(color, alpha) if alpha.dtype.type is np.uint16 else _full_scale(alpha)
     return alpha >= (0.5 if full == 1 else (full + 1) // 2)
 
 

@@ -13,7 +13,7 @@ from ifsce.storage.decoding.formats import IMAGE_SUFFIXES
 from ifsce.storage.decoding.orientation import upright
 from ifsce.storage.decoding.quiet import quiet
 from ifsce.storage.decoding.raster import Header, Pixels
-from ifsce.storage.decoding.srgb import to_srgb
+from ifsce.storage.decoding.srgb import to_srgb, with_full_alpha
 from ifsce.storage.locations import Location, absolute, is_url, split
 from ifsce.storage.outages import OutageError
 
@@ -29,8 +29,8 @@ def read_image(path: Location, *, max_pixels: int = RunSettings.max_pixels) -> P
 
     The result is C-contiguous and writable. Its shape is (rows, columns, 3), or (rows, columns, 4) with
     straight alpha when some pixel is not opaque. It is uint8; for a 16-bit file, uint16 with the file's own
-    values; and for a deep file that states its scale, such as a 12-bit JPEG or a TIFF of fractions, float32
-    in 0..1. The format is found from the content.
+    colour values, and 65535 for opaque; and for a deep file that states its scale, such as a 12-bit JPEG or
+    a TIFF of fractions, float32 in 0..1. The format is found from the content.
 
     Raises `ImageError`, naming the file and the cause, for any file that cannot be read.
     """
@@ -97,7 +97,7 @@ def opened(data: bytes, max_pixels: int) -> Iterator[Header]:
     with _explained(name):
         header = read_header(data)
         _check_size(name, header.rows, header.columns, max_pixels)
-        yield header
+        yield header._replace(load=lambda: with_full_alpha(header.load()))
 
 
 def _check_size(name: str, rows: int, columns: int, max_pixels: int) -> None:

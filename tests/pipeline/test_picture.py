@@ -57,6 +57,14 @@ def test_alpha_under_half_is_left_out(alpha, dtype):
     assert picture(np.array([[[0, alpha[0]], [0, alpha[1]]]], dtype)).keep.tolist() == [[False, True]]
 
 
+@pytest.mark.parametrize("dtype", ["<u2", ">u2"])
+@pytest.mark.parametrize("top", [255, 1023, 4095, 16383])
+def test_alpha_may_have_as_few_bits_as_the_colours(top, dtype):
+    image = np.array([[[65535, 0], [top, top // 2], [top, top // 2 + 1], [9, top]]], dtype)
+    assert picture(image).keep.tolist() == [[False, False, True, True]]
+    assert image[0, 3, 1] == top
+
+
 def test_hidden_values_set_no_scale_and_raise_nothing():
     assert picture(np.array([[1023, 65535]], np.uint16), [[1, 0]]).rgb[0, 0, 0] == 255
     assert picture(np.array([[1.0, np.nan, 7.0]]), [[9, 0, 0]]).rgb[0, 0, 0] == 255

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ifsce.settings.depth import used_bits
+from ifsce.settings.depth import opaque_value, used_bits
 from ifsce.storage.decoding import profiles
 from ifsce.storage.decoding.raster import CHANNELS, Pixels, Raster
 
@@ -23,6 +23,16 @@ def to_srgb(raster: Raster) -> tuple[Pixels, int]:
     whites = np.array([raster.white] * 3 + [65535], np.float32)[: pixels.shape[2]]
     fractions = pixels / whites
     return np.minimum(fractions, 1, out=fractions), raster.orientation
+
+
+def with_full_alpha(raster: Raster) -> Raster:
+    """Alpha that uses fewer than its 16 bits is widened in place, so that opaque is 65535."""
+    samples, channels = np.atleast_3d(raster.samples), CHANNELS[raster.space]
+    if raster.white is None and samples.itemsize == 2 and samples.shape[2] > channels:
+        alpha = samples[..., channels]
+        if (opaque := opaque_value(samples[..., :channels], alpha)) < 65535:
+            alpha[...] = _rescale(alpha, opaque, 65535)
+    return raster
 
 
 def _converted(raster: Raster) -> Pixels:
