@@ -9,13 +9,15 @@ from ifsce.settings import RunSettings
 
 # A later flag replaces an earlier one, but whoever repeats one of these means both values.
 _ONCE = ("ignore_color", "ignore_label", "mask", "truth")
+# No value says "none" for these, so `--no-NAME` takes back what a config file sets.
+_REMOVABLE = ("detail", "ignore_color", "palette", "mask", "truth", "sample", "scheduler", "ignore_label")
 
 
 class _Once(argparse.Action):
     def __call__(
         self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, flag: Any = None
     ) -> None:
-        if getattr(namespace, self.dest, value) != value:
+        if getattr(namespace, self.dest, None) not in (None, value):
             parser.error(f"{flag} takes one value, and can be given only once")
         setattr(namespace, self.dest, value)
 
@@ -37,13 +39,19 @@ def declare_settings(
             shown = (f"{value:g}" if isinstance(value, float) else str(value) for value in values)
             summary += f" (default: {','.join(shown)})"
         flag = f"-{setting.name}" if len(setting.name) == 1 else f"--{setting.name.replace('_', '-')}"
-        kind: dict[str, Any] = {"metavar": form} if form else {"action": "store_true"}
+        kind: dict[str, Any] = {"metavar": form} if form else {"action": argparse.BooleanOptionalAction}
         if setting.name in _ONCE:
             kind["action"] = _Once
         group = advanced if setting.metadata["advanced"] else usual
         group.add_argument(flag, default=argparse.SUPPRESS, help=summary, **kind)
     if wanted("config"):
         usual.add_argument("--config", metavar="FILE", help="a TOML file of settings; flags override it")
+        removals = parser.add_argument_group("to do without a setting of the config file")
+        for name in _REMOVABLE:
+            flag = f"--no-{name.replace('_', '-')}"
+            removals.add_argument(
+                flag, dest=name, action="store_const", const=None, default=argparse.SUPPRESS
+            )
 
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
