@@ -3,6 +3,7 @@
 import shutil
 import socket
 import sys
+import time
 from pathlib import Path
 
 import dask.config
@@ -34,14 +35,17 @@ def test_tls_with_workers_that_join_and_leave(many, out, undisturbed, tmp_path, 
         monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{role}__CERT", str(tmp_path / "node.pem"))
     with Cluster(tmp_path, "tls", env=without_ifsce(tmp_path)) as cluster:
         assert cluster.address.startswith("tls://")
-        with started(many, out, "--scheduler", cluster.address) as driver:
+        with started(many, out, "--scheduler", cluster.address, "--quiet") as driver:
             assert any("no workers" in line for line in driver.stderr)
             cluster.add_worker()
-            gate.waiting(1)[0].kill()
+            (worker,) = gate.waiting(1)
+            time.sleep(3)  # for the driver, which counts its workers once a second
+            worker.kill()
+            assert any("no workers" in line for line in driver.stderr)
             gate.open()
             cluster.add_worker()
-            driver.communicate(timeout=120)
-    assert driver.returncode == 0
+            _, errors = driver.communicate(timeout=120)
+    assert (driver.returncode, errors) == (0, "")
     assert published(out) == undisturbed
 
 

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
@@ -53,7 +53,6 @@ class Pool:
         self._embedded: EmbeddedCluster | None = None
         self._forks = Forks()
         self._admission: remote.Admission | None = None
-        self._said_waiting = False
 
     def connect(self) -> None:
         """Reach the user's cluster, if there is one."""
@@ -96,10 +95,16 @@ class Pool:
                 yield from (work.job(piece)() for piece in pieces)
                 return
         if pieces:
-            yield from self._on_cluster(work, pieces)
+            self._make_room(len(pieces))
+            with self._watched():
+                yield from self._on_cluster(work, pieces)
+
+    def _watched(self) -> AbstractContextManager[None]:
+        """Even a quiet run says why it waits. The embedded cluster replaces its own workers."""
+        assert self._client
+        return remote.watched(self._client, Progress(quiet=False).say) if self.is_remote else nullcontext()
 
     def _on_cluster(self, work: Work[T, R], pieces: Sequence[list[T]]) -> Iterator[R]:
-        self._make_room(len(pieces))
         suspects: list[list[T]] = []
         yield from self._gather(work, pieces, suspects)
         if len(suspects) > 1:  # most were only queued on a worker that died
@@ -176,9 +181,7 @@ class Pool:
         """How many jobs to keep in flight."""
         if not self.is_remote:
             return self.size * (1 if unqueued else _IN_FLIGHT)
-        if not (threads := self._threads()) and not self._said_waiting:
-            self._said_waiting = True
-            Progress(self._settings.quiet).say("The Dask cluster has no workers; waiting for one to join.")
+        threads = self._threads()
         return max(1, threads) if unqueued else max(_BACKLOG, threads * _IN_FLIGHT)
 
     def _submit(self, name: str, job: Callable[[], R]) -> "Future[R]":

@@ -3,7 +3,9 @@
 import os
 import pickle
 import socket
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -21,6 +23,7 @@ Check = Callable[[], None]  # runs on a worker, and raises UsageError to say wha
 
 # These decide the labels or the stored bytes. Dask compares only its own dependencies.
 LIBRARIES = ("numpy", "numba", "scipy", "pymetis", "pillow", "imagecodecs", "simplejpeg", "tifffile", "zarr")
+_WATCH_SECONDS = 1.0
 _passed: set[str] = set()
 
 
@@ -41,6 +44,31 @@ def connect(scheduler: str) -> "Client":
             advice += " and Dask's distributed.comm.tls settings name the CA, the certificate and the key"
         cause = str(error).partition("\n")[0].rstrip(".")
         raise UsageError(f"The Dask scheduler at {scheduler} cannot be used ({cause}); {advice}.") from None
+
+
+@contextmanager
+def watched(client: "Client", say: Callable[[str], None]) -> Iterator[None]:
+    """Meanwhile, say each time that the cluster comes to have no workers.
+
+    In a thread, because a wait for a result that died with the last worker ends only if another joins.
+    """
+    over = threading.Event()
+
+    def watch() -> None:
+        had_workers = True
+        with suppress(Exception):  # the pool explains a scheduler that has gone
+            while not over.is_set():
+                has_workers = bool(client.nthreads())
+                if had_workers and not has_workers and not over.is_set():
+                    say("The Dask cluster has no workers; waiting for one to join.")
+                had_workers = has_workers
+                over.wait(_WATCH_SECONDS)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 @cache
