@@ -22,7 +22,7 @@ import ifsce
 from benchmarks import images, peers
 from benchmarks.processes import IFSCE, cost
 from ifsce.flows.jobs.checkpoints import Checkpoints
-from ifsce.pipeline.kernels import ensure_compiled
+from ifsce.pipeline.kernels import compile_all
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.result import Result
 from ifsce.settings import METHODS, Settings
@@ -198,7 +198,7 @@ def main():
     parser.add_argument("--job", action="append", dest="jobs", type=_job, help="such as photo:4000")
     parser.add_argument("--full", action="store_true", help="every method and peer on every job")
     options = parser.parse_args()
-    ensure_compiled()
+    compile_all()
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         for name in options.parts:
             parts[name](options, Path(scratch))

@@ -17,7 +17,7 @@ import ifsce
 from ifsce.flows import reporting
 from ifsce.flows.driver import Driver
 from ifsce.flows.workers.pool import Pool
-from ifsce.pipeline.kernels import ensure_compiled
+from ifsce.pipeline.kernels import compile_all
 from ifsce.settings import RunSettings
 from ifsce.storage.locations import open_folder
 from ifsce.storage.masks import encode_mask
@@ -128,7 +128,7 @@ def main():
     parser.add_argument("--page", type=int, nargs="*", default=[100_000])
     sizes = parser.parse_args()
     photographs = sorted(Path(os.environ["IFSCE_DATA"]).resolve().glob("bsds500/*/images/*.jpg"))
-    ensure_compiled()
+    compile_all()
     with tempfile.TemporaryDirectory() as scratch:
         for count in sizes.runs:
             runs(photographs, count, Path(scratch, f"run-{count}"))

@@ -17,7 +17,6 @@ from ifsce.flows.jobs.survey import Source
 from ifsce.flows.plan import cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
-from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.segment import apply
 from ifsce.report import sheet
@@ -70,7 +69,6 @@ def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSett
         lambda some: partial(contest.try_all, some),
         lambda item: [Trial(item.path, "The image crashes its worker.")],
     )
-    ensure_compiled()
     trials: list[Trial] = []
     with ExitStack() as resources, Progress(settings.quiet).bar("Comparing", len(items)) as advance:
         pool = Pool(settings, None, resources)

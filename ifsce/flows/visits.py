@@ -9,7 +9,6 @@ from ifsce.flows.jobs.survey import Source
 from ifsce.flows.jobs.visit import Visit
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Item
 from ifsce.storage.folders import Folder
@@ -31,7 +30,5 @@ class Visits:
         return Visit(self.source, self.out, self.settings, self.palette, self.index.batches(items), items)
 
     def fan_out(self, work: Work[Item, R], items: list[Item]) -> Iterator[R]:
-        if items and not self.pool.is_remote:
-            ensure_compiled()  # once, here, and not in every worker
         pieces = list(plan.batches(items, self.index, self.settings.batch_size, self.pool.size))
         return self.pool.map(work, pieces, slight=self.slight)

@@ -1,25 +1,34 @@
-"""Compiled loops: each has one signature, is compiled once per install, and is loaded when first called."""
+"""Compiled loops: each has one signature, and is compiled or loaded from numba's cache when first called.
 
+numba trusts its cache files, watches only a function's own source, and lets processes race. So a kernel's
+files are named after all that it is made from, written under a lock, and then sealed with a checksum.
+"""
+
+import gc
 import hashlib
-import re
+import inspect
+import pkgutil
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from importlib import import_module
 from pathlib import Path
 from threading import RLock
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 import numba
+import numpy as np
 from llvmlite import binding
-from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _numba: Any = numba
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_PACKAGE = __name__.rpartition(".")[0]
-_FOLDER = Path(__file__).parent
+_PACKAGE = "ifsce.pipeline"
+_NOTICE_SECONDS = 60
+_PATIENCE_SECONDS = 120  # a suspended process keeps its locks
 _LOCK = RLock()
 _KERNELS: list["_Kernel"] = []
 
@@ -40,25 +49,12 @@ def helper(function: _Function) -> _Function:
     return cast(_Function, _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-@cache
-def ensure_compiled() -> None:
-    """Fill the cache with every kernel of the pipeline, so that no later call pays for compiling.
-
-    The receipt is written last, so after an interruption the next call compiles the kernels that remain.
-    Where nothing can be cached, each kernel waits until it is called.
-    """
-    if _numba.config.DISABLE_JIT or (folder := _cache_folder()) is None:
-        return
-    with _LOCK:
-        modules = [name for name in _modules() if b"\n@kernel" in _source(name)]
-        if (receipt := folder / _receipt(modules)).exists():
-            return
-        for name in modules:
-            import_module(name)
-        for each in _KERNELS:
-            each.load()
-        with suppress(OSError):
-            receipt.touch()
+def compile_all() -> None:
+    """Fill the cache with the kernels of every method, as for a container image or before a benchmark."""
+    for module in pkgutil.walk_packages(import_module(_PACKAGE).__path__, f"{_PACKAGE}."):
+        import_module(module.name)
+    for each in _KERNELS:
+        each.load()
 
 
 class _Kernel:
@@ -71,51 +67,83 @@ class _Kernel:
         return (self._compiled or self.load())(*arguments)
 
     def load(self) -> Any:
-        with _LOCK, event.install_listener("numba:compile", _Notice()):
+        with _LOCK:
             if self._compiled is None:
-                function = self._function
-                hints = get_type_hints(function, include_extras=True)
-                signature = tuple(_type(hint) for name, hint in hints.items() if name != "return")
-                # numba names its cache files after the function, and watches only the function's own file.
-                # With the digest in the name, an edit to an imported helper or constant takes effect too.
-                function.__qualname__ = f"{function.__name__}_{_digest([function.__module__])}"
-                compile_for = _numba.njit([signature], cache=_cache_folder() is not None, **_OPTIONS)
-                self._compiled = _from_cache(function, signature) or compile_for(function)
+                # The compiler makes millions of objects, and Python would search them for cycles throughout.
+                was_collecting = gc.isenabled()
+                gc.disable()
+                try:
+                    self._load()
+                finally:
+                    if was_collecting:
+                        gc.enable()
         return self._compiled
 
+    def _load(self) -> None:
+        # A cache that is missing, full, another user's or on a disk without locks must not stop a run.
+        with suppress(OSError, NotImplementedError):
+            if self._is_sealed():
+                self._build(cached=True)
+            else:
+                self._share_the_work()
+        if self._compiled is None:
+            _say_uncached()
+            self._build(cached=False)
 
-def _from_cache(function: Any, signature: Any) -> Any:
-    """What `njit` would load, without first setting up numba's compiler, which takes 0.3 s in every process.
+    def _share_the_work(self) -> None:
+        """While another process compiles this kernel, compile those that both are likely to need next."""
+        others = (each for each in _KERNELS if each is not self and not each._is_sealed())
+        while not self._fill(patience=0):
+            if (other := next(others, None)) is None:
+                self._fill(_PATIENCE_SECONDS)
+                return
+            other._fill(patience=0)
 
-    This is `Dispatcher.compile` less its call of `refresh`. A numba with other internals takes the slow way.
-    """
-    with suppress(AttributeError, ImportError, OSError, RuntimeError, TypeError):
-        from numba.core.compiler_lock import global_compiler_lock
-        from numba.core.runtime.nrt import rtsys
+    def _fill(self, patience: float) -> bool:
+        """Compile into the cache unless that has been done. False if another process keeps the lock."""
+        from filelock import FileLock, Timeout
 
-        dispatcher = _numba.njit(cache=True, **_OPTIONS)(function)
-        with global_compiler_lock:
-            rtsys.initialize(dispatcher.targetctx)
-            if found := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
-                dispatcher.add_overload(found)
-                dispatcher.disable_compile()
-                return dispatcher
-    return None
+        with suppress(Timeout), FileLock(self._seal.with_suffix(".lock"), timeout=patience):
+            if self._is_sealed():
+                self._build(cached=True)
+            else:
+                _say_compiling()
+                for path in [self._seal, *self._files()]:
+                    path.unlink(missing_ok=True)
+                self._build(cached=True)
+                self._seal.write_bytes(self._checksum())
+            return True
+        return False
 
+    def _build(self, cached: bool) -> None:
+        self._compiled = _numba.njit([self._signature], cache=cached, **_OPTIONS)(self._function)
 
-class _Notice(event.Listener):
-    """Says, once, that the compiler has started."""
+    def _is_sealed(self) -> bool:
+        try:
+            return self._seal.read_bytes() == self._checksum()
+        except OSError:
+            return False
 
-    given = False
+    def _checksum(self) -> bytes:
+        return hashlib.sha256(
+            b"".join(path.name.encode() + path.read_bytes() for path in self._files())
+        ).digest()
 
-    def on_start(self, event: Any) -> None:
-        if not _Notice.given and sys.stderr:
-            _Notice.given = True
-            when = "once per install" if _cache_folder() else "set NUMBA_CACHE_DIR to keep them"
-            print(f"ifsce: compiling its numerical kernels ({when})...", file=sys.stderr, flush=True)
+    def _files(self) -> list[Path]:
+        return sorted(self._seal.parent.glob(f"*{self._seal.stem}*.nb[ic]"))
 
-    def on_end(self, event: Any) -> None:
-        pass
+    @cached_property
+    def _signature(self) -> tuple[Any, ...]:
+        hints = get_type_hints(self._function, include_extras=True)
+        return tuple(_type(hint) for name, hint in hints.items() if name != "return")
+
+    @cached_property
+    def _seal(self) -> Path:
+        function = self._function
+        parts = [_compiler(), function.__name__, str(self._signature), *_ingredients(function, set())]
+        digest = hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
+        function.__qualname__ = f"{function.__name__}_{digest}"  # numba names its files after this
+        return _cache_folder(function) / f"{function.__qualname__}.sum"
 
 
 def _type(hint: Any) -> Any:
@@ -127,50 +155,77 @@ def _type(hint: Any) -> Any:
     return _numba.types.Array(_numba.from_dtype(scalar), axes, "C", readonly="out" not in marks)
 
 
-@cache
-def _modules() -> dict[str, Path]:
-    """The file of each module of the pipeline, by its dotted name."""
-    found = {}
-    for path in sorted(_FOLDER.rglob("*.py")):
-        parts = [part for part in path.relative_to(_FOLDER).with_suffix("").parts if part != "__init__"]
-        if all(part.isidentifier() for part in parts):
-            found[".".join([_PACKAGE, *parts])] = path
-    return found
+def _ingredients(value: Any, seen: set[Any]) -> Iterator[str]:
+    """Text that changes with a constant, or with a function of ours and all that it names, however deep."""
+    value = getattr(value, "py_func", value)
+    if isinstance(value, FunctionType):
+        if value.__module__.startswith(_PACKAGE) and value not in seen:
+            seen.add(value)
+            # The source covers what a module tells numba on the side, as `lanes` does.
+            yield _source_digest(value.__module__)
+            names: list[str] = []
+            for code in _blocks(value.__code__):
+                names += code.co_names
+                yield repr((code.co_code, [each for each in code.co_consts if not inspect.iscode(each)]))
+            named = [value.__globals__[name] for name in names if name in value.__globals__]
+            ours = [each for each in named if inspect.ismodule(each) and each.__name__.startswith(_PACKAGE)]
+            named += [vars(module)[name] for module in ours for name in names if name in vars(module)]
+            yield from _ingredients((*named, value.__defaults__), seen)
+    elif isinstance(value, tuple):
+        for each in value:
+            yield from _ingredients(each, seen)
+    elif isinstance(value, np.ndarray):
+        yield repr((value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()))
+    elif isinstance(value, ModuleType) or callable(value):
+        yield getattr(value, "__name__", "")
+    else:
+        yield repr(value)
+
+
+def _blocks(code: CodeType) -> Iterator[CodeType]:
+    """A function's code, and that of its comprehensions and inner functions."""
+    yield code
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _blocks(inner)
 
 
 @cache
-def _source(module: str) -> bytes:
-    return _modules()[module].read_bytes()
+def _source_digest(module: str) -> str:
+    return hashlib.sha256(f"{module}\n{inspect.getsource(sys.modules[module])}".encode()).hexdigest()
 
 
 @cache
-def _imports(module: str) -> set[str]:
-    """The modules of the pipeline that this one imports from, or imports whole."""
-    found = set()
-    for origin, names in re.findall(r"^from (\S+) import (\([^)]*|.*)", _source(module).decode(), re.M):
-        found |= {origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))}
-    return found & _modules().keys()
+def _compiler() -> str:
+    """What makes the machine code, and for which processor. The nodes of a cluster may share one cache."""
+    host = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    target = (_numba.config.CPU_NAME or host), _numba.config.CPU_FEATURES
+    return repr((sys.implementation.cache_tag, _numba.__version__, _OPTIONS, target))
 
 
-def _digest(modules: list[str]) -> str:
-    """A hash of these modules and of all that they import from the pipeline."""
-    reached = set(modules)
-    while more := set().union(*map(_imports, reached)) - reached:
-        reached |= more
-    return hashlib.sha256(b"".join(map(_source, sorted(reached)))).hexdigest()[:12]
-
-
-@cache
-def _cache_folder() -> Path | None:
-    """Where numba caches: under NUMBA_CACHE_DIR, beside the sources or in the user's cache, if anywhere."""
+def _cache_folder(function: Any) -> Path:
+    """Where numba caches: under NUMBA_CACHE_DIR, beside the source or in the user's cache."""
     try:
-        return Path(_numba.njit(cache=True)(_type).stats.cache_path)
-    except RuntimeError:
-        return None
+        return Path(_numba.njit(cache=True)(function).stats.cache_path)
+    except RuntimeError as error:
+        raise OSError("numba can write to none of its folders") from error
 
 
-def _receipt(modules: list[str]) -> str:
-    """The file which shows that these sources have been compiled, by this compiler, for this processor."""
-    processor = _numba.config.CPU_NAME or binding.get_host_cpu_name()
-    target = f"{sys.implementation.cache_tag}-{_numba.__version__}-{processor}"
-    return f"compiled-{_digest(modules)}-{target}.nbi"
+def _say_compiling() -> None:
+    """Tell the user, unless some process started on another kernel just now."""
+    from filelock import FileLock
+
+    latest = _cache_folder(kernel) / "compiling"
+    with FileLock(latest.with_suffix(".lock"), timeout=_PATIENCE_SECONDS):
+        if not latest.exists() or time.time() - latest.stat().st_mtime > _NOTICE_SECONDS:
+            _say("once per install")
+        latest.touch()
+
+
+@cache
+def _say_uncached() -> None:
+    _say("set NUMBA_CACHE_DIR to a folder that can keep them")
+
+
+def _say(remark: str) -> None:
+    if sys.stderr:
+        print(f"ifsce: compiling its numerical kernels ({remark})...", file=sys.stderr, flush=True)

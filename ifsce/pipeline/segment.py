@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from ifsce.errors import UsageError
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.result import Result
 from ifsce.pipeline.stages import Method, records_after
@@ -61,7 +60,6 @@ def apply(method: Method, image: ArrayLike, mask: ArrayLike | None = None) -> Re
     """Run every stage of a method in memory."""
     root = method.stages["picture"]
     records = {root: root.compute(image, mask, **root.options)}
-    ensure_compiled()
     records = records_after(method, records)
     del records[root]
     result = Result(method, records.__getitem__)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ifsce.errors import IfsceError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage
 from ifsce.flows.jobs.visit import Visit
-from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.picture import picture
 from ifsce.pipeline.result import Result
 from ifsce.report.album import Pack, write_pack
@@ -36,7 +35,6 @@ class Drawing:
         pictures: dict[str, Pictures] = {}
         faults = {}
         try:
-            ensure_compiled()
             # Opening a batch's checkpoints takes longer than a quick method needs for a few small images.
             is_quick = sum(item.pixels for item in visit.items) < _QUICK_PIXELS * len(visit.items)
             allowed = time.thread_time() + _WARMING_SECONDS

@@ -11,7 +11,6 @@ from ifsce.errors import ImageError, StoreError, UsageError
 from ifsce.flows.jobs.checkpoints import Batches, Checkpoints, CommitDamagedError, Lineage
 from ifsce.flows.jobs.survey import Files, Source
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.kernels import ensure_compiled
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.stages import Method
 from ifsce.settings import RunSettings
@@ -50,7 +49,6 @@ class Visit:
 
     def each(self, use: Callable[[Item, Lineage], T]) -> list[Visited[T]]:
         """Safe to repeat, and to run twice at once. `use` may be called again, and must write nothing."""
-        ensure_compiled()
         store, commits = Store(self.out), self.commits()
         while True:
             checkpoints = Checkpoints(store, commits)
