@@ -11,12 +11,12 @@ from ifsce.pipeline.counting import count_classes
 from ifsce.pipeline.doubt import doubt
 from ifsce.pipeline.graph import WEIGHT, Graph
 from ifsce.pipeline.kmeans import group_means
-from ifsce.pipeline.linalg import eigen, product
 from ifsce.pipeline.mcla import mcla
 from ifsce.pipeline.members import Members
 from ifsce.pipeline.memberships import Memberships, fitted, unfitted
 from ifsce.pipeline.order_free import OrderFreeHistogram
 from ifsce.pipeline.search import finest_level, search
+from ifsce.pipeline.spectral import eigen
 
 _BINS_PER_CLASS = 2
 # A descent follows the fits, so they may stop sooner than the paper's.
@@ -55,7 +55,7 @@ def guided_memberships(
     cells = level * k + start.labels
     bins = (np.bincount(cells) > 0).cumsum()[cells] - 1
     values, axes = eigen(start.metric)
-    points = product(graph.points[:WEIGHT].T.astype(float), axes.T * np.sqrt(values))
+    points = graph.points[:WEIGHT].T.astype(float) @ (axes.T * np.sqrt(values))
     weights = graph.points[WEIGHT].astype(float)
     centers = group_means(points, weights, start.labels)[0]
     fits = fitted(bins, *group_means(points, weights, bins), centers, fuzzifiers, _TOLERANCE)

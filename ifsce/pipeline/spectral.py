@@ -4,11 +4,14 @@ import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Singles2
 from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.linalg import eigen, leading, orthonormalize, product
 
 # Blocks are float32, so eigenvalues of A below this share of the largest are rounding error.
 _NULL = 1e-6
+_DEPENDENT = 1e-10
 _TINY = 1e-100
+# Up to this size, the whole spectrum costs no more than a search for its top.
+_SMALL = 100
+_SPARE_VECTORS, _POWERS, _ROUNDS, _RESIDUAL = 3, 4, 30, 1e-8
 
 
 def embed(
@@ -26,7 +29,35 @@ def embed(
         values, vectors = leading(_normalized(np.ascontiguousarray(a), weights[order]), k)
     if weakest and len(values) > 2:
         vectors = vectors[: 2 + np.count_nonzero(values[2:] > weakest * values[1])]
-    return _unit_rows(vectors, order)
+    return _unit_rows(np.ascontiguousarray(vectors), order)
+
+
+def eigen(matrix: Doubles2, k: int | None = None) -> tuple[Doubles1, Doubles2]:
+    """The largest k eigenvalues of a symmetric (n, n) matrix, falling, and their vectors as rows (k, n)."""
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:k], vectors.T[::-1][:k]
+
+
+def leading(matrix: Doubles2, k: int) -> tuple[Doubles1, Doubles2]:
+    """`eigen` for a matrix whose norm is about 1, in time n^2 and not n^3.
+
+    A block of vectors and its products with the matrix span a small space, whose best vectors are the next
+    block. Being a block, it finds repeated eigenvalues too. Those that crowd too closely take the full solve.
+    """
+    n, width = len(matrix), k + _SPARE_VECTORS
+    if n > max(_SMALL, 2 * width * _POWERS):
+        block = np.random.default_rng(0).standard_normal((width, n))
+        for _ in range(_ROUNDS):
+            powers = [block]
+            while len(powers) < _POWERS:
+                powers.append(powers[-1] @ matrix)
+            basis = np.linalg.qr(np.vstack(powers).T).Q.T
+            image = basis @ matrix
+            values, mixes = eigen(image @ basis.T, width)
+            block = mixes @ basis
+            if np.abs(mixes[:k] @ image - values[:k, None] * block[:k]).max() < _RESIDUAL:
+                return values[:k], block[:k]
+    return eigen(matrix, k)
 
 
 @kernel
@@ -63,16 +94,19 @@ def _approximate(c: Doubles2, weights: Doubles1, k: int) -> tuple[Doubles1, Doub
     """The top eigenvalues, and their vectors as rows, for S = C' A^+ C with C = [A B].
 
     S may be indefinite, where the one-shot formula of Fowlkes et al. has no square root to take. So factor
-    the normalised C' = QR, and diagonalise R A^+ R'.
+    the normalised C = F V, where V has orthonormal rows, and diagonalise F' A^+ F.
     """
     values, vectors = eigen(c[:, : len(c)])
     sound = np.abs(values) > _NULL * np.abs(values).max()
-    inverse = product(vectors[sound].T / values[sound], vectors[sound])
+    inverse = vectors[sound].T / values[sound] @ vectors[sound]
 
-    degrees = product(product((c * weights).sum(axis=1)[None], inverse), c)[0]
+    degrees = c @ weights @ inverse @ c
     # An approximate degree can fall to zero or below, but the true one includes the landmarks' part.
-    degrees = np.maximum(degrees, product(weights[None, : len(c)], c)[0])
+    degrees = np.maximum(degrees, weights[: len(c)] @ c)
     c *= np.sqrt(weights / np.maximum(degrees, _TINY))
-    r, q = orthonormalize(c)
-    values, vectors = eigen(product(product(r.T, inverse), r))
-    return values[:k], product(vectors[:k], q)
+    # Unlike QR, the singular values show the rank, and so which directions are only rounding error.
+    left, sizes, right = np.linalg.svd(c, full_matrices=False)
+    rank = np.count_nonzero(sizes > _DEPENDENT * sizes[0])
+    factor = left[:, :rank] * sizes[:rank]
+    values, vectors = eigen(factor.T @ inverse @ factor, k)
+    return values, vectors @ right[:rank]

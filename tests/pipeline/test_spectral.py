@@ -1,31 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from ifsce.pipeline.linalg import eigen, leading, orthonormalize, product
 from ifsce.pipeline.nystrom import landmarks_first
-from ifsce.pipeline.spectral import embed
+from ifsce.pipeline.spectral import embed, leading
 from tests import naive
-
-
-@given(st.integers(0, 999), st.integers(1, 40), st.integers(0, 40))
-def test_eigen_agrees_with_lapack(seed, n, rank):
-    rng = np.random.default_rng(seed)
-    factor = rng.integers(-1, 2, (n, rank)).astype(float)
-    matrix = factor * rng.choice([-1, 1], rank) @ factor.T
-    values, vectors = eigen(matrix)
-    np.testing.assert_allclose(values, np.linalg.eigvalsh(matrix)[::-1], atol=1e-10)
-    np.testing.assert_allclose(vectors @ vectors.T, np.eye(n), atol=1e-12)
-    np.testing.assert_allclose(vectors.T * values @ vectors, matrix, atol=1e-10)
-
-
-def test_orthonormalize_drops_dependent_rows():
-    rng = np.random.default_rng(0)
-    rows = rng.normal(size=(7, 4)) @ rng.normal(size=(4, 20))
-    weights, basis = orthonormalize(rows)
-    np.testing.assert_allclose(basis @ basis.T, np.eye(4), atol=1e-12)
-    np.testing.assert_allclose(product(weights, basis), rows, atol=1e-12)
 
 
 def similarity_of_rank_5(signs):

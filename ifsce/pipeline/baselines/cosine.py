@@ -11,7 +11,6 @@ from ifsce.pipeline.baselines.points import Points
 from ifsce.pipeline.color import LEAST_JND
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import group_means, kmeans, squared_distances
-from ifsce.pipeline.linalg import product
 from ifsce.pipeline.nystrom import Blocks
 from ifsce.pipeline.spectral import embed
 
@@ -54,7 +53,7 @@ def cosine_blocks(points: Points, *, space: str, landmarks: int, seed: int) -> C
     arrivals[_spanning(features)] = 0
     order = arrivals.argsort(kind="stable")
     count = min(np.count_nonzero(arrivals < _SAMPLE), landmarks)
-    block = product(features[order[:count]], features[order].T).astype(np.float32)
+    block = (features[order[:count]] @ features[order].T).astype(np.float32)
     return Cosine(narrowed(order, len(order)), block[:, :count].copy(), block[:, count:].copy())
 
 
