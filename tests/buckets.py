@@ -27,6 +27,11 @@ class Fault(NamedTuple):
     headers: tuple = ()
 
 
+def only_bare_etags(request):
+    """A `fault` that answers as Ceph does: an If-Match in quotes never matches."""
+    return Fault(412, "PreconditionFailed") if '"' in request.headers.get("If-Match", "") else None
+
+
 class Server:
     def __init__(self):
         self._moto = create_backend_app("s3")

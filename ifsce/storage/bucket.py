@@ -4,10 +4,11 @@ import errno
 import os
 import posixpath
 import re
+import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, cached_property
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property, partial
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, TypeVar
@@ -15,8 +16,9 @@ from typing import IO, TYPE_CHECKING, TypeVar
 from obstore.store import S3Store
 
 from ifsce.storage.folders import CHUNK, Entry, Folder, folders_of
-from ifsce.storage.lease import Lease, State
-from ifsce.storage.s3 import Connection, OddKeyError, connect
+from ifsce.storage.lease import Lease, State, obeyed_form
+from ifsce.storage.s3 import Connection, Kind, OddKeyError, connect, head
+from ifsce.storage.s3_refusals import Refusal
 
 if TYPE_CHECKING:
     from obstore import ListStream, ObjectMeta, PutMode
@@ -28,6 +30,7 @@ _AT_ONCE = 16  # requests
 _PAGE = 1000  # the most keys that S3 lists, or deletes, in one request
 _RANGE = 8 * CHUNK
 _LONGEST_KEY = 1024  # bytes
+_TIDYING = 5.0  # seconds for which to retry what may be left undone
 # obstore refuses control characters, and empty or relative parts; S3 refuses what is not UTF-8.
 _ODD = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]|(^|/)\.{0,2}(/|\Z)")
 _ODD_PROBLEM = "Its key has a control character, or an empty or relative part; rename it."
@@ -74,7 +77,7 @@ class Bucket(Folder):
     def _fetch(self, path: str, send: Callable[[S3Store, str], R]) -> R:
         key = self._key(path)
         try:
-            return self._s3.request(key, lambda client: send(client, key))
+            return self._s3.request(key, lambda client: send(client, key), kind="read")
         except OSError as error:
             if error.errno in (errno.EACCES, errno.EINVAL):
                 self.is_folder("")  # this raises if we are refused more than one object
@@ -84,14 +87,18 @@ class Bucket(Folder):
         return self._fetch(path, lambda client, key: client.get(key).bytes().to_bytes())
 
     def chunks(self, path: str) -> Iterator[bytes]:
-        found = self._fetch(path, S3Store.head)
+        found = self._fetch(path, head)
         for start in range(0, found["size"], _RANGE):
             part = self._read_range(path, (start, min(start + _RANGE, found["size"])), found["e_tag"])
             yield from (part[at : at + CHUNK] for at in range(0, len(part), CHUNK))
 
     def _read_range(self, path: str, span: tuple[int, int], etag: str | None) -> bytes:
         def send(client: S3Store, key: str) -> bytes:
-            return client.get(key, options={"range": span, "if_match": etag}).bytes().to_bytes()
+            found = client.get(key, options={"range": span})
+            # Servers differ on the form of If-Match, so the ETags are compared here.
+            if found.meta["e_tag"] != etag:
+                raise FileExistsError
+            return found.bytes().to_bytes()
 
         try:
             return self._fetch(path, send)
@@ -100,7 +107,7 @@ class Bucket(Folder):
 
     def entry(self, path: str) -> Entry | None:
         try:
-            found = self._fetch(path, S3Store.head)
+            found = self._fetch(path, head)
         except PermissionError as error:
             return Entry(path, problem=f"The file cannot be read: {error.strerror}.")
         except OSError as error:
@@ -114,7 +121,7 @@ class Bucket(Folder):
         if len(wanted := set(paths)) > _AT_ONCE:
             common = posixpath.commonpath({_parent(path) for path in wanted})
             listed = islice(self._list(common), _KEYS_PER_LOOKUP * len(wanted))
-            found = {entry.path: entry for entry in listed if entry.path in wanted}
+            found = {entry.path: entry for entry in listed if entry.path in wanted and entry.size}
         rest = list(wanted - found.keys())
         found.update(zip(rest, self.each(self.entry, rest), strict=True))
         return [found[path] for path in paths]
@@ -149,9 +156,13 @@ class Bucket(Folder):
         except OddKeyError:
             yield from self._s3.list_any_keys(prefix, last)
         except PermissionError:
-            raise self._s3.refused("listing is denied") from None
+            raise self._s3.refused(Refusal(403, "listing is denied")) from None
 
     def _list(self, path: str) -> Iterator[Entry]:
+        """An empty entry may be no file.
+
+        A web console makes a folder as an empty object, and obstore drops the `/` from its key.
+        """
         below = self._prefix + (f"{path}/" if path else "")
         for key, size, etag in self._objects(path):
             if key.startswith(below) and not key.endswith("/"):
@@ -161,7 +172,10 @@ class Bucket(Folder):
     def walk(
         self, path: str = "", enter: Callable[[str], bool] | None = None, *, mark: str = ""
     ) -> Iterator[Entry]:
-        entries = {entry.path: entry for entry in self._list(path)}
+        entries: dict[str, Entry] = {}
+        for entry in self._list(path):
+            if entry.size or entry.path not in entries:
+                entries[entry.path] = entry
         folders = folders_of(entries)
 
         @cache
@@ -171,10 +185,14 @@ class Bucket(Folder):
             is_marked = mark and (f"{folder}/{mark}" in folders or f"{folder}/{mark}" in entries)
             return is_entered(_parent(folder)) and not is_marked and (enter is None or enter(folder))
 
+        empty = []
         for entry in entries.values():
-            # A web console makes a folder as an empty object, and obstore drops the `/` from its key.
             if (entry.size or entry.path not in folders) and is_entered(_parent(entry.path)):
-                yield entry
+                if entry.size or entry.problem:
+                    yield entry
+                else:
+                    empty.append(entry.path)
+        yield from filter(None, self.each(self.entry, empty))
 
     def _confirm_leases(self) -> None:
         for lease in list(self._leases.values()):
@@ -197,7 +215,8 @@ class Bucket(Folder):
             data.seek(0)
             return client.put(key, data, chunk_size=max(_RANGE, size // 9000), max_concurrency=4)["e_tag"]
 
-        return _stamp(size, self._s3.request(key, send, before=before, upload=size))
+        kind: Kind = "other" if mode == "overwrite" else "conditional write"
+        return _stamp(size, self._s3.request(key, send, kind=kind, before=before, upload=size))
 
     def replace(
         self,
@@ -243,18 +262,34 @@ class Bucket(Folder):
         except FileNotFoundError:
             return State()
 
+    def _swap(self, path: str, content: bytes, etag: str | None, patience: float | None = None) -> str:
+        key = self._key(path)
+        mode: PutMode = {"e_tag": etag} if etag else "create"
+        done = self._s3.request(
+            key,
+            lambda client: client.put(key, content, mode=mode),
+            kind="conditional write",
+            patience=patience,
+        )
+        return done["e_tag"] or ""
+
+    def _probe(self, path: str) -> Callable[[str], str]:
+        try:
+            return obeyed_form(self.location, partial(self._look, path), partial(self._swap, path))
+        finally:
+            with suppress(OSError):  # an object of a few bytes then stays
+                key = self._key(path)
+                self._s3.request(key, lambda client: client.delete(key), patience=_TIDYING)
+
     @contextmanager
     def lock(self, path: str, waiting: Callable[[], None]) -> Iterator[None]:
-        key = self._key(path)
+        # Not on the lock itself, where a condition that is ignored would overwrite a rival's lease.
+        form = self._probe(f"{path}.probe-{secrets.token_hex(8)}")
 
         def swap(content: bytes, etag: str | None, patience: float | None) -> str:
-            mode: PutMode = {"e_tag": etag} if etag else "create"
-            done = self._s3.request(
-                key, lambda client: client.put(key, content, mode=mode), patience=patience
-            )
-            return done["e_tag"] or ""
+            return self._swap(path, content, etag and form(etag), patience)
 
-        lease = Lease(self.location, lambda patience: self._look(path, patience), swap)
+        key, lease = self._key(path), Lease(self.location, partial(self._look, path), swap)
         with lease.held(waiting):
             self._leases[key] = lease  # it stays, so that one which was lost goes on refusing writes
             yield

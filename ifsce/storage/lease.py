@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from ifsce.errors import UsageError
-from ifsce.storage.outages import OutageError
+from ifsce.storage.outages import Backoff, OutageError
+from ifsce.storage.s3_refusals import NO_CONDITIONS
 
 TERM = 20.0  # seconds
 _RENEWED, _TRUSTED, _POLLED = 1 / 4, 3 / 4, 1 / 20  # shares of a term
@@ -33,6 +34,35 @@ class State(NamedTuple):
 def _now() -> tuple[float, float]:
     # The first clock stops while the machine sleeps, and the second can be set back.
     return time.monotonic(), time.time()
+
+
+def obeyed_form(
+    location: str, look: Callable[[], State], swap: Callable[[bytes, str | None], str]
+) -> Callable[[str], str]:
+    """How to write an ETag in a condition, found by trials on a new object. The arguments are as for Lease.
+
+    A form is obeyed if a false condition stops a write, and a true one does not. HTTP wants the quotes that
+    an ETag comes with; Ceph and DigitalOcean Spaces match it only without them.
+    """
+    contents = (b"%d" % number for number in itertools.count())
+
+    def write(etag: str | None) -> str | None:
+        """The new ETag, if the write took effect."""
+        content = next(contents)
+        try:
+            return swap(content, etag)
+        except FileExistsError:  # perhaps from a retry, after an answer was lost
+            state = look()
+            return state.etag if state.content == content else None
+
+    forms: list[Callable[[str], str]] = [str, lambda etag: etag.strip('"')]
+    if (etag := write(None)) and not write(None):
+        for form in forms:
+            if overwritten := write(form(f'"{"0" * 32}"')):
+                etag = overwritten
+            elif write(form(etag)):
+                return form
+    raise UsageError(NO_CONDITIONS.format(location))
 
 
 class Lease:
@@ -63,7 +93,6 @@ class Lease:
         keeper = threading.Thread(target=self._keep, args=[ended], daemon=True)
         keeper.start()
         try:
-            self._check_conditions()
             yield
         finally:
             ended.set()
@@ -76,8 +105,11 @@ class Lease:
 
     def confirm(self) -> None:
         """Raise unless no rival can have the lease, now or in the next moments."""
+        backoff = Backoff(self._location)
         while not (self._is_lost or self._is_released or self._is_fresh()):
             self._renew(None)
+            if not (self._is_lost or self._is_fresh()):
+                backoff.pause("its answers are too slow to hold the lock")
         if self._is_lost:
             raise OutageError(
                 f"Another run took {self._location} over while this one was paused or cut off, "
@@ -100,14 +132,6 @@ class Lease:
                 is_told = True
             time.sleep(TERM * _POLLED)
 
-    def _check_conditions(self) -> None:
-        with suppress(FileExistsError), self._mutex:
-            self._etag = self._swap(self._token, None, None)
-            raise UsageError(
-                f"The server of {self._location} ignores conditional writes, without which runs could damage "
-                "each other's results; upgrade it, or choose another output folder."
-            )
-
     def _keep(self, ended: threading.Event) -> None:
         while not ended.wait(TERM * _RENEWED) and not self._is_lost:
             with suppress(OSError):  # if it lasts, `confirm` meets it too
@@ -118,6 +142,8 @@ class Lease:
             self._is_lost = self._is_lost or not self._write(self._etag, patience)
 
     def _write(self, etag: str | None, patience: float | None) -> bool:
+        """Take or renew the lease, unless a rival has changed it."""
+        backoff = Backoff(self._location, patience)
         while True:
             started = _now()
             content = b"%s %d\n" % (self._token, next(self._count))
@@ -125,11 +151,13 @@ class Lease:
                 self._etag = self._swap(content, etag, patience)
             except FileExistsError:
                 state = self._look(patience)
-                if not state.content.startswith(self._token):
+                if state.content.startswith(self._token):
+                    # A write of ours took effect, though its answer was lost.
+                    self._etag = etag = state.etag
+                elif state.etag != etag:
                     return False
-                # A write of ours took effect, though its answer was lost.
-                self._etag = etag = state.etag
                 if state.content != content:
+                    backoff.pause("it refuses a write whose condition holds")
                     continue
             self._renewed = started
             return True

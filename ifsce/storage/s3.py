@@ -1,54 +1,41 @@
-"""Requests to one S3 bucket: who asks, where, and what each refusal means.
+"""Requests to one S3 bucket: who asks, where, and how often.
 
 botocore finds the credentials, region and endpoint as the AWS command does; obstore, which is several times
-faster, makes the requests. A server's error page can quote keys and tokens, so only its code is passed on.
+faster, makes the requests.
 """
 
 # mypy: disable-error-code="import-untyped"
 
 import errno
 import os
-import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import botocore.session
 from botocore import UNSIGNED
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, MissingDependencyException
 from botocore.exceptions import ConnectionError as NoConnectionError
-from obstore.exceptions import BaseError, InvalidPathError, PreconditionError
+from obstore.exceptions import BaseError, InvalidPathError
 from obstore.store import S3Store
 
 from ifsce.errors import UsageError
 from ifsce.storage.outages import Backoff, OutageError
+from ifsce.storage.s3_refusals import NO_CONDITIONS, Refusal
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
 
 R = TypeVar("R")
+Kind = Literal["read", "conditional write", "other"]
 
 # The time without an answer after which a request is tried again. It runs during an upload too.
 _SILENCE, _LONG_UPLOAD = "20s", "1h"
 _LONG_UPLOAD_BYTES = 2**18
-
-# 409 is S3's answer to conditional writes that cross; obstore reports it as "already exists".
-_PASSING_STATUSES = {0, 408, 409, 429, *range(500, 600)} - {501, 507}
-_UNSAID = "the server gives no reason"  # an answer to HEAD has no body
-_PASSING_CODES = {"RequestTimeout", "IncompleteBody", "BadDigest"}
-# The faults of one key.
-_OWN_FAULTS = {
-    (400, _UNSAID): errno.EINVAL,
-    (403, _UNSAID): errno.EACCES,
-    (404, _UNSAID): errno.ENOENT,
-    (404, ""): errno.ENOENT,
-    (404, "NoSuchKey"): errno.ENOENT,
-    (403, "AccessDenied"): errno.EACCES,
-    (403, "InvalidObjectState"): errno.EACCES,  # it is archived
-    (400, "KeyTooLongError"): errno.ENAMETOOLONG,
-    (400, "XMinioInvalidObjectName"): errno.EINVAL,
-}
 
 
 class AccessError(UsageError, OutageError):
@@ -59,29 +46,25 @@ class OddKeyError(Exception):
     """A listing holds a key that obstore cannot represent, and for which it drops the whole page."""
 
 
-class _Refusal(NamedTuple):
-    status: int  # 0 if there was no answer
-    code: str = ""
+def head(client: S3Store, key: str) -> "ObjectMeta":
+    try:
+        return client.head(key)
+    except BaseError as error:
+        if Refusal.of(error).status not in (400, 403):
+            raise
+    # An answer to HEAD has no body, so only GET can tell throttling from a lasting fault.
+    return client.get(key).meta
 
-    def __str__(self) -> str:
-        return self.code or (f"HTTP status {self.status}" if self.status else "no answer")
 
-
-def _refusal(error: Exception) -> _Refusal:
-    # obstore has no field for either, and gives every failed listing one type.
-    text = str(error)
-    if isinstance(error, PreconditionError):
-        return _Refusal(412)
-    if "Received redirect without LOCATION" in text:
-        return _Refusal(301)
-    if "InvalidCertificate" in text:
-        return _Refusal(495, "its certificate is not trusted; see AWS_CA_BUNDLE")
-    if code := re.search(r"DeleteObjects request failed .*\(code: (\w+)\)", text):
-        return _Refusal(503 if code[1] in ("InternalError", "SlowDown") else 403, code[1])
-    status, code = re.search(r"non-2xx status code: (\d{3})", text), re.search(r"<Code>([\w.]+)</Code>", text)
-    if status and status[1] in ("400", "403", "404") and "Error performing HEAD" in text:
-        return _Refusal(int(status[1]), _UNSAID)
-    return _Refusal(int(status[1]) if status else 0, code[1] if code else "")
+def _settings_advice(error: Exception) -> str:
+    name = type(error).__name__
+    if isinstance(error, MissingDependencyException):
+        return 'a profile from `aws login` needs one more package: pip install "botocore[crt]"'
+    if name.startswith("Login"):
+        return "run `aws login` again"
+    if "SSO" in name or name == "TokenRetrievalError":
+        return "run `aws sso login` again"
+    return "check AWS_PROFILE, the keys and AWS_ENDPOINT_URL, or log in again"
 
 
 def connect(bucket: str) -> "Connection":
@@ -100,10 +83,30 @@ class Connection:
         self._mutex = threading.Lock()
         self._clients: dict[object, S3Store] = {}
         self._region_is_checked = False
+        self._pays = os.environ.get("AWS_REQUEST_PAYER", "").lower() in ("requester", "true")
         with self._asking_botocore():
             self._session = botocore.session.get_session()
             self._credentials = self._session.get_credentials()
+        self._refuse_mfa()
+        with self._asking_botocore():
             self._boto = self._boto_client(os.environ.get("AWS_REGION") or None)
+
+    def _refuse_mfa(self) -> None:
+        """botocore would ask for a code in every process, and a worker has no terminal."""
+        if not self._credentials or self._credentials.method != "assume-role":
+            return
+        profiles = self._session.full_config["profiles"]
+        profile = profiles[self._session.profile or "default"]
+        while "role_arn" in profile:  # botocore has refused a chain that loops
+            if "mfa_serial" in profile:
+                raise AccessError(
+                    "The AWS profile asks for an MFA code (mfa_serial), which a run's workers cannot do; run "
+                    "`aws configure export-credentials --format env` (on Windows, `--format powershell`), "
+                    "enter the lines that it prints, and repeat the command."
+                )
+            profile = profiles.get(profile.get("source_profile"), {})
+            if "aws_access_key_id" in profile:  # a source's own keys come before its role
+                return
 
     def _boto_client(self, region: str | None) -> Any:
         # botocore knows neither AWS_REGION nor AWS_ENDPOINT, which obstore and most other clients obey.
@@ -118,13 +121,13 @@ class Connection:
             yield
             return
         except ClientError as error:
-            raise self.refused(error.response["Error"].get("Code", "")) from None
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            raise self.refused(Refusal(status, error.response["Error"].get("Code", ""))) from None
         except (NoConnectionError, HTTPClientError):
             raise OutageError(f"s3://{self._bucket} is out of reach; repeat the command.") from None
         except (BotoCoreError, ValueError, RuntimeError) as error:
             raise AccessError(
-                f"The AWS settings cannot be used ({type(error).__name__}); check AWS_PROFILE, the keys "
-                "and AWS_ENDPOINT_URL, or log in again."
+                f"The AWS settings cannot be used ({type(error).__name__}); {_settings_advice(error)}."
             ) from None
 
     def _client(self, silence: str) -> S3Store:
@@ -137,6 +140,8 @@ class Connection:
                     "endpoint": endpoint,
                     "region": "us-east-1" if region == "aws-global" else region,
                     "virtual_hosted_style_request": False,
+                    "conditional_put": "etag",
+                    "request_payer": self._pays,
                 }
                 if keys:
                     config |= {"access_key_id": keys.access_key, "secret_access_key": keys.secret_key}
@@ -158,6 +163,7 @@ class Connection:
         key: str,
         send: Callable[[S3Store], R],
         *,
+        kind: Kind = "other",
         before: Callable[[], None] = lambda: None,
         upload: int = 0,
         patience: float | None = None,
@@ -173,19 +179,22 @@ class Connection:
             except InvalidPathError:
                 raise OddKeyError from None
             except (BaseError, FileNotFoundError) as error:
-                refusal = _refusal(error)
+                refusal = Refusal.of(error)
             # Raised out here, our errors do not carry obstore's with them.
-            if refusal.status in _PASSING_STATUSES or refusal.code in _PASSING_CODES:
+            if refusal.passes:
                 backoff.pause(str(refusal))
-            elif refusal.status in (304, 412):
+            elif refusal.status in (304, 412, 416):  # the last is a range of a file that has shrunk
                 raise OSError(errno.EEXIST, os.strerror(errno.EEXIST), location)
             elif refusal.status in (301, 307, 400) and self._has_moved(boto):
-                continue
-            elif number := errno.ENOSPC if refusal.status == 507 else _OWN_FAULTS.get(refusal):
+                continue  # at most once
+            elif refusal.is_unsupported and kind == "conditional write":
+                raise AccessError(NO_CONDITIONS.format(f"s3://{self._bucket}"))
+            elif fault := refusal.own_fault(kind == "read"):
+                number, reason = fault
                 note = ", with no credentials" if number == errno.EACCES and not self._credentials else ""
-                raise OSError(number, f"{os.strerror(number)}: {refusal}{note}", location)
+                raise OSError(number, f"{os.strerror(number)}: {reason}{note}", location)
             else:
-                raise self.refused(str(refusal))
+                raise self.refused(refusal)
 
     def _has_moved(self, boto: Any) -> bool:
         """Ask once for the bucket's region, and say whether it is another than a client's."""
@@ -200,23 +209,32 @@ class Connection:
                 self._region_is_checked = True
             return bool(self._boto.meta.region_name != boto.meta.region_name)
 
-    def refused(self, reason: str) -> AccessError:
+    def refused(self, refusal: Refusal) -> OutageError:
+        """The error for a refusal that concerns the whole bucket."""
         _connect.cache_clear()  # a worker that lives on then reads the user's new credentials
-        if reason == "NoSuchBucket":
-            return AccessError(
-                f"There is no bucket s3://{self._bucket}; check its name and AWS_ENDPOINT_URL."
-            )
+        bucket = f"s3://{self._bucket}"
+        if refusal.passes:
+            return OutageError(f"{bucket} is failing ({refusal}); repeat the command when it is back.")
+        if refusal.code == "NoSuchBucket":
+            return AccessError(f"There is no bucket {bucket}; check its name and AWS_ENDPOINT_URL.")
+        return AccessError(f"{bucket} cannot be used ({refusal}); {refusal.advice or self._advice(refusal)}.")
+
+    def _advice(self, refusal: Refusal) -> str:
+        if not refusal.blames_credentials:
+            return "check AWS_ENDPOINT_URL, AWS_REGION and the bucket's settings"
         advice = (
             "check the credentials and their rights" if self._credentials else "no credentials were found"
         )
-        return AccessError(
-            f"s3://{self._bucket} cannot be used ({reason}); {advice} (AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
-            "AWS_SECRET_ACCESS_KEY)."
-        )
+        advice += " (AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)"
+        # Such a bucket refuses like any other, and a trial with the consent to pay would be billed.
+        if refusal.status == 403 and not self._pays and not refusal.code.startswith(("Invalid", "Signature")):
+            advice += "; for a requester-pays bucket, accept its charges with AWS_REQUEST_PAYER=requester"
+        return advice
 
     def list_any_keys(self, prefix: str, after: str) -> Iterator[tuple[str, int, str]]:
         """Key, size and ETag, by botocore's slow listing, which takes any key."""
         pages = self._boto.get_paginator("list_objects_v2")
+        payer = {"RequestPayer": "requester"} if self._pays else {}
         with self._asking_botocore():
-            for page in pages.paginate(Bucket=self._bucket, Prefix=prefix, StartAfter=after):
+            for page in pages.paginate(Bucket=self._bucket, Prefix=prefix, StartAfter=after, **payer):
                 yield from ((each["Key"], each["Size"], each["ETag"]) for each in page.get("Contents", ()))

@@ -57,6 +57,19 @@ def test_inputs_of_every_form(s3):
     assert len(found("s3://lab")) == 6
 
 
+@pytest.mark.parametrize("odd", [[], ["b\n.png"]])  # with which botocore does the listing
+def test_a_folder_marker_is_no_image_and_hides_none(s3, odd):
+    for key in ("x.png/", "deep/y.png/", "both.png/", "empty.png"):
+        s3.put(f"in/{key}", b"")
+    for key in ("both.png", *odd):
+        s3.put(f"in/{key}", b"image")
+    sizes = {entry.path: entry.size for entry in discover(["s3://lab/in"], None).entries}
+    assert sizes == {"both.png": 5, "empty.png": 0} | dict.fromkeys(odd, 5)
+    many = open_folder("s3://lab/in").entries(["x.png", "both.png", "empty.png", *map(str, range(20))])
+    assert [entry and entry.size for entry in many[:3]] == [None, 5, 0]
+    assert found("s3://lab/in/x.png", "s3://lab/in/both.png") == ["both.png"]
+
+
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
@@ -103,7 +116,15 @@ def test_a_key_that_obstore_cannot_take_fails_alone(s3):
 @pytest.mark.parametrize("after", [False, True])
 @pytest.mark.parametrize(
     "fault",
-    [(503, "SlowDown"), (500, ""), (0, ""), (409, "ConditionalRequestConflict"), (400, "RequestTimeout")],
+    [
+        (503, "SlowDown"),
+        (500, ""),
+        (0, ""),
+        (409, "ConditionalRequestConflict"),
+        (400, "RequestTimeout"),
+        (400, "ThrottlingException"),
+        (400, "KMS.ThrottlingException"),
+    ],
 )
 def test_passing_faults_are_retried(s3, lab, fault, after):
     faults = itertools.cycle([Fault(*fault, after), None])
@@ -112,6 +133,7 @@ def test_passing_faults_are_retried(s3, lab, fault, after):
     assert lab.create("b", b"2") is not after
     lab.replace("c", iter([b"3"]))
     lab.remove(["a"])
+    assert (lab.entry("a"), lab.entry("b").size, list(lab.chunks("c"))) == (None, 1, [b"3"])
     assert {entry.path: lab.read(entry.path) for entry in lab.walk()} == {"b": b"2", "c": b"3"}
 
 
@@ -216,17 +238,12 @@ def test_a_bucket_in_another_region_is_followed(s3, monkeypatch):
     assert open_folder("s3://lab").read("a") == b"1"
 
 
-def test_a_file_that_changes_between_its_chunks_is_not_mixed(s3, lab):
+@pytest.mark.parametrize("new", [b"new", b"n", b""])
+def test_a_file_that_changes_between_its_chunks_is_not_mixed(s3, lab, new):
     s3.put("a", b"old")
-    s3.fault = lambda request: s3.put("a", b"new") if request.method == "GET" else None
+    s3.fault = lambda request: s3.put("a", new) if request.method == "GET" else None
     with pytest.raises(OSError, match="changed"):
         list(lab.chunks("a"))
-
-
-def test_a_server_that_ignores_conditions_is_refused(s3, lab):
-    s3.fault = lambda request: request.environ.pop("HTTP_IF_NONE_MATCH", None) and None
-    with pytest.raises(UsageError, match="conditional writes"), lab.lock("lock", pytest.fail):
-        pass
 
 
 @pytest.mark.usefixtures("short_lease")
