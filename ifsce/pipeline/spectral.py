@@ -3,6 +3,7 @@
 import numpy as np
 
 from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Singles2
+from ifsce.pipeline.blas import one_thread
 from ifsce.pipeline.kernels import kernel
 
 # Blocks are float32, so eigenvalues of A below this share of the largest are rounding error.
@@ -14,6 +15,7 @@ _SMALL = 100
 _SPARE_VECTORS, _POWERS, _ROUNDS, _RESIDUAL = 3, 4, 30, 1e-8
 
 
+@one_thread()
 def embed(
     a: Singles2, b: Singles2, order: Ints1, weights: Doubles1, k: int, *, weakest: float = 0
 ) -> Doubles2:

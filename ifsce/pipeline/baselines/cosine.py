@@ -8,6 +8,7 @@ from ifsce.pipeline.affinity import exemplars
 from ifsce.pipeline.arrays import Doubles2, Ints1, Singles2, Unsigned, narrowed
 from ifsce.pipeline.baselines.partitions import Partition, Partitions, around, gathered
 from ifsce.pipeline.baselines.points import Points
+from ifsce.pipeline.blas import one_thread
 from ifsce.pipeline.color import LEAST_JND
 from ifsce.pipeline.histogram import Histogram
 from ifsce.pipeline.kmeans import group_means, kmeans, squared_distances
@@ -53,7 +54,8 @@ def cosine_blocks(points: Points, *, space: str, landmarks: int, seed: int) -> C
     arrivals[_spanning(features)] = 0
     order = arrivals.argsort(kind="stable")
     count = min(np.count_nonzero(arrivals < _SAMPLE), landmarks)
-    block = (features[order[:count]] @ features[order].T).astype(np.float32)
+    with one_thread():
+        block = (features[order[:count]] @ features[order].T).astype(np.float32)
     return Cosine(narrowed(order, len(order)), block[:, :count].copy(), block[:, count:].copy())
 
 
