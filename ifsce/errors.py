@@ -17,6 +17,10 @@ class StoreError(IfsceError):
     """A checkpoint is missing or damaged."""
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def visible(text: str) -> str:
     """A user's text as one line for a message, with escapes for what a terminal would obey or JSON refuse."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from ifsce.errors import count as count
 from ifsce.errors import visible
 
 SCORES = {"accuracy": "accuracy", "miou": "mIoU", "pri": "PRI", "voi": "VoI", "covering": "covering"}
@@ -14,10 +15,6 @@ def printable(text: str) -> str:
     """Escape what a terminal would obey, or could not show, in a user's file names."""
     encoding = sys.stdout.encoding or "utf-8"
     return visible(text).encode(encoding, "backslashreplace").decode(encoding)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def amount(files: int, size: int) -> str:

@@ -70,7 +70,7 @@ def segment_collection(
             state = Completed(name="NoImages", message="There are no images in the input.", data={})
         else:
             _execute(call, run.id, run.tags)
-            state = Completed(message=display.headline(call.driver.summary), data=call.driver.summary)
+            state = Completed(message=display.tick_line(call.driver.summary), data=call.driver.summary)
     return cast(dict[str, Any], state)  # Prefect gives the caller the state's data
 
 

@@ -6,7 +6,7 @@ import platform
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -14,16 +14,18 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import ifsce
+from ifsce.errors import UsageError
 from ifsce.flows.inputs import Inputs
 from ifsce.flows.jobs.batch import UNEXPLAINED, Batch, Done
 from ifsce.flows.jobs.checkpoints import shelves
 from ifsce.flows.jobs.reach import check_reach
 from ifsce.flows.jobs.scoring import overall
-from ifsce.flows.palettes import PaletteFile, given_palette
+from ifsce.flows.palettes import PaletteFile, dormant_palette, given_palette
 from ifsce.flows.plan import StoreIndex, cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.reporting import report_run
-from ifsce.flows.sweep import sweep
+from ifsce.flows.succession import Succession, with_absolute_paths
+from ifsce.flows.sweep import Sweep
 from ifsce.flows.visits import Visits
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.flows.workers.remote import LIBRARIES
@@ -31,11 +33,12 @@ from ifsce.pipeline import metrics
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
-from ifsce.storage import outputs, tables
+from ifsce.storage import outputs, replaced, tables
 from ifsce.storage.catalog import Catalog, Item, Outcome
 from ifsce.storage.heartbeat import Claim, Heartbeat, exclusive
 from ifsce.storage.locations import Location, open_folder
 from ifsce.storage.masks import mask_path
+from ifsce.storage.outages import OutageError
 from ifsce.storage.store import Store
 
 if TYPE_CHECKING:
@@ -45,6 +48,7 @@ Step = Callable[[], None]
 
 _SURVEY_FILES, _SURVEY_BYTES = 500, 128_000_000  # in one job
 _BEAT_SECONDS = 1.0
+_PATHS_SHOWN = 5
 _GC_THRESHOLDS = 100_000, 1000
 _CRASHED = Outcome(
     "failed", "The image crashes its worker, even alone; it may need more memory than the machine has."
@@ -58,17 +62,21 @@ class Driver:
         self, named: Sequence[Location], out: Location, settings: RunSettings, client: "Client | None" = None
     ) -> None:
         self._began = time.monotonic()
-        self.named, self.settings, self.out = named, settings, open_folder(out)
+        self.named, self.settings, self.out = named, with_absolute_paths(settings), open_folder(out)
         self.store = Store(self.out)
         self.progress = Progress(settings.quiet)
         self.heartbeat = Heartbeat(datetime.now(UTC).isoformat(timespec="seconds"))
         self.summary: dict[str, Any] = {}
         self._palette = given_palette(settings)
+        self._palette_file: PaletteFile | None = None
+        self._dormant: dict[str, Any] | None = None
+        self._has_changed_out = False
         method_for(settings)  # which refuses the settings that it cannot honour
         self._resources = ExitStack()
         self._pool = Pool(settings, client, self._resources)
         self._computed: Counter[str] = Counter()
         self._last_beat = 0.0
+        self._told: set[str] = set()
         outputs.check_usable(self.out, self.store)
         self._inputs = Inputs(named, self.out.location, settings)
         self._timings = {"discover": time.monotonic() - self._began}
@@ -85,13 +93,33 @@ class Driver:
             self._pool.admit(partial(check_reach, self._claim, self._inputs.examples()))
             last = Heartbeat.load(self.store)
             self._follows_a_stop = last is not None and last.step != "finished"
-            shared = [self.classes] if self.settings.classes == "collection" else []
-            for step in (self.discover, *shared, self.plan, self.segment, self.publish, self.report):
-                self._beat(step.__name__)
-                start = time.monotonic()
-                as_task(step)()
-                self._timings[step.__name__] = self._timings.get(step.__name__, 0) + time.monotonic() - start
-            self._beat("finished")
+            if last:
+                self.heartbeat.follow(last)
+            try:
+                self._take_steps(as_task)
+            except (UsageError, OutageError) as error:
+                if last and not self._has_changed_out:  # so the last run's results stand
+                    refusal = f"A run that started {self.heartbeat.started} changed nothing: {error}"
+                    with suppress(OSError):
+                        replace(last, refusal=refusal).save(self.store)
+                raise
+
+    def _take_steps(self, as_task: Callable[[Step], Step]) -> None:
+        shared = [self.classes] if self.settings.classes == "collection" else []
+        for step in (self.discover, *shared, self.plan, self.segment, self.publish, self.report):
+            self._beat(step.__name__)
+            start = time.monotonic()
+            as_task(step)()
+            self._timings[step.__name__] = self._timings.get(step.__name__, 0) + time.monotonic() - start
+        self._arrivals.mark_as_told()
+        self._beat("finished")
+
+    def _notify(self, notice: str) -> None:
+        if notice not in self.heartbeat.notices:
+            self.heartbeat.notices.append(notice)
+            self.heartbeat.save(self.store)
+        self._told.add(notice)
+        self.progress.notify(notice)
 
     def _wait(self) -> None:
         self.progress.say(f"Another run is using {self.out.location}; waiting for it to end.")
@@ -104,7 +132,8 @@ class Driver:
         self._had_failures = any(item.outcome and not item.has_result for item in self._old.items)
         self._items: dict[str, Item] = {}
         unknown, shares = [], []
-        for entry in self._inputs.entries:
+        self._succession = Succession(self.out, self._old, self.settings, source.root.location)
+        for entry in self._succession.choose(self._inputs.listed, self._inputs.entries):
             item = self._items[entry.path] = self._inputs.item(entry)
             if item.outcome:
                 continue
@@ -125,12 +154,13 @@ class Driver:
             ):
                 self._items.update((item.path, item) for item in surveyed)
                 advance(len(surveyed))
+        self._succession.check(self._items.values())
 
     def classes(self) -> None:
         """Settle the collection's classes: the given ones, the earlier run's, or a new fit."""
         file = PaletteFile(self.out, self._old, self.settings, self.progress.say)
         if palette := self._palette or file.standing() or self._fit():
-            self._palette = file.adopt(palette)
+            self._palette, self._palette_file = file.adopt(palette), file
 
     def _fit(self) -> Palette | None:
         from ifsce.flows.fitting import fit_classes
@@ -142,12 +172,22 @@ class Driver:
     def plan(self) -> None:
         """Find what is done already, and clear away what no longer holds."""
         self._index = StoreIndex.read(self.store, self._shelves.values())
+        self._dormant = None if self._palette else dormant_palette(self.out, self._old)
+        self._sample, self._arrivals = self._succession.sample, replaced.Arrivals(self.out)
         catalog = self.catalog()
-        sweep(self.out, self._old, catalog, self._index, self._pool)
+        sweep = Sweep(self.out, self._old, catalog, self._index)
+        self._has_changed_out = True
+        self._succession.announce(catalog, self._notify)
+        sweep.clear(self._pool)
+        if self._palette and self._palette_file:
+            self._palette_file.write(self._palette)
+        self.store.declare_groups(self._shelves.values())
         self._todo = [item for item in catalog.items if item.outcome is None]
         if catalog != self._old:
             catalog.save(self.store)
-        del self._old
+        if self._dormant and outputs.was_written(self.out, outputs.PALETTE):
+            outputs.remove_documents(self.out, [outputs.PALETTE])
+        del self._old, self._succession
         self._count(item for item in catalog.items if item.outcome)
 
     def segment(self) -> None:
@@ -183,9 +223,23 @@ class Driver:
             left = (entry.path for entry in outputs.partials(self.out))
             self.out.remove(path for path in left if self._follows_a_stop or "/" in path)
         documents = tables.files(catalog, metrics.NAMES if self._inputs.judge else ())
+        self._tell_of_edits()
         self.summary = self._summarise()
         documents[outputs.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
         outputs.write_documents(self.out, documents)
+
+    def _tell_of_edits(self) -> None:
+        """And repeat what a stopped run said, which nobody may have seen."""
+        for notice in self.heartbeat.notices:
+            if notice not in self._told:
+                self.progress.notify(notice)
+        outputs.keep_edits(self.out, outputs.DOCUMENTS)
+        if moved := self._arrivals.paths():
+            more = f" and {len(moved) - _PATHS_SHOWN:,} more" if len(moved) > _PATHS_SHOWN else ""
+            place = self.out.locate(replaced.FOLDER)
+            self._notify(
+                f"Moved to {place}/, as edited or unknown to ifsce: {', '.join(moved[:_PATHS_SHOWN])}{more}."
+            )
 
     def report(self) -> None:
         """Write the review page, with pictures of the least confident images."""
@@ -193,7 +247,8 @@ class Driver:
 
     def catalog(self) -> Catalog:
         items = list(self._items.values())
-        catalog = Catalog(self.settings.as_dict(), self._inputs.source.root.location, self._shelves, items)
+        settings, root = self.settings.as_dict() | {"sample": self._sample}, self._inputs.source.root.location
+        catalog = Catalog(settings, root, self._shelves, items, dormant=self._dormant)
         if self._palette:
             catalog.palette, catalog.names = self._palette.content(), self._palette.names
         return catalog
@@ -206,6 +261,7 @@ class Driver:
         for item in items:
             assert item.outcome
             self.heartbeat.images[item.outcome.status] += 1
+            self.heartbeat.flagged += item.outcome.is_flagged
             if not item.has_result:
                 self.heartbeat.failures[item.path] = item.outcome.reason
         if time.monotonic() - self._last_beat > _BEAT_SECONDS:
@@ -227,6 +283,8 @@ class Driver:
             | {name: version(name) for name in (*LIBRARIES, "distributed", "prefect")},
             "timings": {step: round(seconds, 3) for step, seconds in timings.items()},
             "images": images,
+            "flagged": self.heartbeat.flagged,
+            "notices": self.heartbeat.notices,
             "passed_over": self._inputs.passed_over,
             "stages": {
                 name: {"computed": self._computed[name], "reused": max(0, results - self._computed[name])}

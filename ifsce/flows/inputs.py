@@ -29,6 +29,7 @@ class Inputs:
         self.source = Source(listing.root, self._masks.folder if self._masks else None, settings.max_pixels)
         self.judge = Judge(self._truth.folder, settings) if self._truth else None
         self.passed_over = listing.passed_over
+        self.listed = listing.entries
         self.entries = _sample(listing.entries, settings.sample, settings.seed)
 
     def examples(self) -> dict[str, tuple[Folder, list[str]]]:

@@ -1,12 +1,14 @@
 """Which palette a run with collection classes uses, and keeping `palette.json` in OUT."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields
+from typing import Any
 
 from ifsce.errors import UsageError
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.settings import RunSettings
-from ifsce.storage import outputs
+from ifsce.storage import outputs, replaced
 from ifsce.storage.catalog import Catalog
 from ifsce.storage.folders import Folder
 from ifsce.storage.locations import absolute, split
@@ -34,6 +36,14 @@ def given_palette(settings: RunSettings) -> Palette | None:
     return Palette.decode(file, settings.palette).checked(settings)
 
 
+def dormant_palette(out: Folder, old: Catalog) -> dict[str, Any] | None:
+    """What a run without collection classes remembers of the last ones, with the user's latest edits."""
+    if old.palette or outputs.was_written(out, outputs.PALETTE):
+        with suppress(FileNotFoundError, UsageError):
+            return Palette.decode(out.read(outputs.PALETTE), outputs.PALETTE).content()
+    return old.palette or old.dormant
+
+
 class PaletteFile:
     """`palette.json` in a locked OUT. The catalog has a copy, which stands in for a deleted file."""
 
@@ -47,7 +57,8 @@ class PaletteFile:
         except UsageError:
             if not (settings.refit or settings.palette):
                 raise
-        self._last = self._present or (Palette.of(old.palette) if old.palette else None)
+        stored = old.palette or old.dormant
+        self._last = self._present or (Palette.of(stored) if stored else None)
 
     def standing(self) -> Palette | None:
         """The earlier run's classes, unless this run asks for others."""
@@ -67,28 +78,29 @@ class PaletteFile:
         return None if changed or too_few else self._last
 
     def adopt(self, palette: Palette) -> Palette:
-        """Make the file hold these classes. A new fit that finds the old classes keeps their names."""
+        """A new fit that finds the old classes keeps their names."""
         if not self._settings.palette and self._last and self._last.model == palette.model:
             palette = self._last._replace(bit_depth=palette.bit_depth, fit=palette.fit)
+        # A palette that can be read is ours by its content, even if the store's ledger has gone.
+        unreadable = self._file is not None and self._present is None
+        if unreadable and not outputs.was_written(self._out, outputs.PALETTE):
+            raise outputs.in_the_way(self._out, outputs.PALETTE)
+        return palette
+
+    def write(self, palette: Palette) -> None:
+        """Make the file hold the adopted classes, once no table of others is left."""
         if palette != self._present:
-            # A palette that can be read is ours by its content, even if the store's ledger has gone.
-            unreadable = self._file is not None and self._present is None
-            if unreadable and not outputs.was_written(self._out, outputs.PALETTE):
-                raise outputs.in_the_way(self._out, outputs.PALETTE)
             self._keep_work(palette)
             outputs.write_documents(self._out, {outputs.PALETTE: palette.encode()})
-        return palette
 
     def _keep_work(self, successor: Palette) -> None:
         if self._file is not None and self._is_edited():
             work = self._file
-        # The copies that `--palette` makes would pile up, while the user works on the file that it names.
-        elif self._last and self._last.is_named and self._last != successor and not self._settings.palette:
+        elif self._file is None and self._last and self._last.is_named and self._last != successor:
             work = self._last.encode()
         else:
             return
-        outputs.set_aside(self._out, outputs.PALETTE, work)
-        self._say(f"Your edited {outputs.PALETTE} is kept in {self._out.locate(outputs.REPLACED)}.")
+        replaced.set_aside(self._out, outputs.PALETTE, work)
 
     def _is_edited(self) -> bool:
         return self._file is not None and outputs.is_edited(self._out, outputs.PALETTE, self._file)

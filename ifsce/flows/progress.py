@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from ifsce.errors import visible
+
 _LINE_INTERVAL = 5.0
 
 
@@ -40,6 +42,11 @@ class Progress:
     def say(self, line: str) -> None:
         self.listener(line)
         self._print(line)
+
+    def notify(self, line: str) -> None:
+        """Say what the user must know, even in a quiet run."""
+        self.listener(line)
+        print(visible(line), file=sys.stderr, flush=True)
 
     def _print(self, line: str) -> None:
         if not self._quiet:

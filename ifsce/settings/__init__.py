@@ -34,13 +34,19 @@ def setting(
     *,
     advanced: bool = False,
     refits: bool = False,
+    incidental: bool = False,
 ) -> Any:
     """Declare a setting. `form` shows its value in `--help`; a switch has none.
 
-    With `refits`, a change to it asks for a new fit of a collection's classes.
+    With `refits`, a change to it asks for a new fit of a collection's classes. An `incidental` one decides
+    how a run goes, and not what it finds in an image.
     """
-    metadata = {"parse": parse, "form": form, "summary": summary, "advanced": advanced, "refits": refits}
-    return field(default=default, metadata=metadata)
+    traits = {"advanced": advanced, "refits": refits, "incidental": incidental}
+    return field(default=default, metadata={"parse": parse, "form": form, "summary": summary} | traits)
+
+
+def flag_of(name: str) -> str:
+    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,7 +182,7 @@ class RunSettings(Settings):
         None, values.location, "FILE", "apply the classes in an earlier run's palette.json"
     )
     refit: bool = setting(
-        False, values.switch, "", "fit the collection's classes again, to the present images"
+        False, values.switch, "", "fit the collection's classes again, to the present images", incidental=True
     )
     mask: str | None = setting(
         None,
@@ -187,25 +193,45 @@ class RunSettings(Settings):
     )
     truth: str | None = setting(None, values.location, "DIR", "score against these reference segmentations")
     sample: int | None = setting(
-        None, whole(1, 2**31), "N", "try the settings on N images, drawn at random", refits=True
+        None,
+        whole(1, 2**31),
+        "N",
+        "try the settings on N images, drawn at random",
+        refits=True,
+        incidental=True,
+    )
+    prune: bool = setting(
+        False, values.switch, "", "allow dropping many results whose images are gone", incidental=True
     )
     workers: int | None = setting(
         None,
         auto_or(whole(0, 1024)),
         "N|auto",
         "local worker processes; 0 works in this process (default: auto, up to one per core)",
+        incidental=True,
     )
     scheduler: str | None = setting(
-        None, values.location, "ADDRESS", "use this Dask cluster: tcp://HOST:PORT, tls://HOST:PORT or a file"
+        None,
+        values.location,
+        "ADDRESS",
+        "use this Dask cluster: tcp://HOST:PORT, tls://HOST:PORT or a file",
+        incidental=True,
     )
-    track: bool = setting(False, values.switch, "", "record the run on a Prefect server")
-    quiet: bool = setting(False, values.switch, "", "show no progress")
+    track: bool = setting(False, values.switch, "", "record the run on a Prefect server", incidental=True)
+    quiet: bool = setting(False, values.switch, "", "show no progress", incidental=True)
     ignore_label: int | None = setting(
         None, whole(0, 2**24 - 1), "N", "a label that means 'not marked' in references", advanced=True
     )
-    batch_size: int = setting(256, whole(1, 4096), "N", "the most images in one checkpoint", advanced=True)
+    batch_size: int = setting(
+        256, whole(1, 4096), "N", "the most images in one checkpoint", advanced=True, incidental=True
+    )
     max_pixels: int = setting(
-        300_000_000, whole(1, 2**31 - 1), "N", "refuse images with more pixels than this", advanced=True
+        300_000_000,
+        whole(1, 2**31 - 1),
+        "N",
+        "refuse images with more pixels than this",
+        advanced=True,
+        incidental=True,
     )
 
     def __post_init__(self) -> None:

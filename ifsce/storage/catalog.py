@@ -19,6 +19,8 @@ from ifsce.storage.store import Store
 HEAD, _PAGES = "runs/catalog.json", "runs/catalog"
 _PAGE_ITEMS = 4096
 
+NOT_SCORED = "Not scored."  # this part of a reason comes last
+
 Status = Literal["ok", "empty", "failed"]
 
 
@@ -47,6 +49,11 @@ class Outcome(_Terse):
     unexplained: float | None = None  # the share of pixels that are far from every class of the collection
     scores: dict[str, float] = field(default_factory=dict)
     mask_stamp: str = ""
+
+    @property
+    def is_flagged(self) -> bool:
+        """It has a result, and a reason to doubt it."""
+        return self.status == "ok" and bool(self.reason) and not self.reason.startswith(NOT_SCORED)
 
 
 @dataclass(slots=True)
@@ -79,6 +86,7 @@ class Catalog:
     items: list[Item] = field(default_factory=list)  # sorted by path
     palette: dict[str, Any] | None = None  # with collection classes, the content of `palette.json`
     names: list[str] = field(default_factory=list)  # and the classes' names, from label 1
+    dormant: dict[str, Any] | None = None  # without them, the last palette, for when they are asked for again
 
     @property
     def grouping(self) -> list[tuple[Any, int]]:

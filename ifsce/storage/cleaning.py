@@ -10,7 +10,7 @@ from ifsce.storage.catalog import Catalog
 from ifsce.storage.folders import Entry, Folder
 from ifsce.storage.heartbeat import Heartbeat, exclusive
 from ifsce.storage.inventory import Inventory, Lot
-from ifsce.storage.store import Commit, Store
+from ifsce.storage.store import Commit, Store, group_files
 
 OTHER_SETTINGS = "checkpoints of other settings"
 GONE_IMAGES = "checkpoints of images that have changed or gone"
@@ -61,6 +61,9 @@ def clean(out: Folder, waiting: Callable[[], None]) -> Freed:
         out.remove(entry.path for entry in strays)
         checkpoints.folder.remove(entry.path for entry in inventory.partials)
         by_lot = checkpoints.folder.each(partial(_clean_lot, checkpoints, use), inventory.lots)
+        if use.shelves:
+            unused = group_files(lot.shelf for lot in inventory.lots).keys() - group_files(use.shelves)
+            checkpoints.folder.remove(unused)
     freed = Freed(caution=use.caution)
     for waste in (*by_lot, [(PARTIALS, strays + inventory.partials)]):
         for kind, entries in waste:

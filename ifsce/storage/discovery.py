@@ -23,6 +23,7 @@ from ifsce.storage.locations import (
     parent_and_name,
     resolved,
 )
+from ifsce.storage.outages import OutageError
 
 # Where other programs keep their own copies and previews of images.
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
@@ -136,6 +137,8 @@ class _Search:
             else:
                 yield from self._below(base, source.pattern)
         for path, entry in zip(files, self.root.entries(files), strict=True):
+            if entry and entry.problem and not _suffix(path):
+                raise self._away(entry)
             if entry:
                 yield from self._images([entry], named=True)
             elif self.root.is_folder(path):
@@ -159,7 +162,18 @@ class _Search:
         entries = self.root.walk(
             base, lambda path: matches(path, partly=True) and self._enters(path), mark=EXPORT_MARK
         )
-        yield from self._images((e for e in entries if matches(e.path)) if pattern else entries)
+        for entry in entries:
+            if entry.path == base:
+                raise self._away(entry)
+            if matches(entry.path):
+                yield from self._images([entry])
+
+    def _away(self, entry: Entry) -> OutageError:
+        """For an input that is itself out of reach, which says nothing about the images in it."""
+        return OutageError(
+            f"{self.root.locate(entry.path)}: {entry.problem} Nothing was changed; "
+            "check that its drive is connected and may be read, and repeat the command."
+        )
 
     def _enters(self, path: str) -> bool:
         parent, name = posixpath.split(path)

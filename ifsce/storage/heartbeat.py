@@ -13,6 +13,7 @@ from ifsce.storage.store import Store
 _LOCK = "runs/lock"
 _OWNER = "runs/owner"
 _PATH = "runs/progress.json"
+_EARLIER_NOTICES = 5
 
 
 def exclusive(store: Store, waiting: Callable[[], None]) -> AbstractContextManager[object]:
@@ -54,6 +55,19 @@ class Heartbeat:
     total: int = 0
     images: dict[str, int] = field(default_factory=lambda: {"ok": 0, "empty": 0, "failed": 0})
     failures: dict[str, str] = field(default_factory=dict)  # reasons, by path
+    flagged: int = 0
+    notices: list[str] = field(default_factory=list)  # of this run, and of the stopped ones that it resumes
+    earlier: list[str] = field(default_factory=list)  # the last few of finished runs, each with its time
+    refusal: str = ""  # why a later run changed nothing
+
+    def follow(self, last: "Heartbeat") -> None:
+        """Take over the last run's notices, which a schedule would otherwise show for one tick only."""
+        self.earlier = last.earlier
+        if last.step == "finished":
+            dated = [f"{last.started}: {notice}" for notice in last.notices]
+            self.earlier = [*last.earlier, *dated][-_EARLIER_NOTICES:]
+        else:
+            self.notices = list(last.notices)
 
     @classmethod
     def load(cls, store: Store) -> "Heartbeat | None":

@@ -5,23 +5,23 @@ moved to `replaced/` before it is rewritten or removed.
 """
 
 import json
-import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 from ifsce.errors import StoreError, UsageError
-from ifsce.storage import masks, store
+from ifsce.storage import masks, replaced, store
 from ifsce.storage.disk import Disk, is_partial
 from ifsce.storage.folders import Entry, Folder
+from ifsce.storage.replaced import set_aside
 from ifsce.storage.sealed import digest, seal, unseal
 
 SUMMARY, PALETTE = "run.json", "palette.json"
-DOCUMENTS = ("images.csv", "areas.csv", "report/index.html", SUMMARY)
-REPLACED = "replaced"
-FOLDERS = (masks.FOLDER, store.NAME, REPLACED, "report")
+TABLES = ("images.csv", "areas.csv")
+DOCUMENTS = (*TABLES, "report/index.html", SUMMARY)
+FOLDERS = (masks.FOLDER, store.NAME, replaced.FOLDER, "report")
 PICTURES = re.compile(r"report/pictures/([0-9a-f]{32})\.js")  # named by their hash
 
 LEDGER = f"{store.NAME}/runs/documents.json"
@@ -48,12 +48,6 @@ def check_usable(out: Folder, checkpoints: store.Store) -> None:
     for name in DOCUMENTS:
         if out.entry(name) or out.is_folder(name):
             raise in_the_way(out, name)
-
-
-def set_aside(out: Folder, path: str, data: bytes) -> None:
-    if data:  # a power cut can leave an empty file
-        stem, suffix = posixpath.splitext(path)
-        out.replace(f"{REPLACED}/{stem}.{digest(data)[:8]}{suffix}", data)
 
 
 def _keep_if_edited(out: Folder, path: str, mask: bytes | None) -> None:
@@ -112,6 +106,31 @@ def _safeguard(out: Folder, ledger: Mapping[str, list[str]], path: str) -> str:
     return found
 
 
+def keep_edits(out: Folder, paths: Iterable[str]) -> None:
+    ledger = read_ledger(out)
+    for path in paths:
+        _safeguard(out, ledger, path)
+
+
+def keep_results(out: Folder, *, with_palette: bool) -> str:
+    """Copy a finished run's tables to `replaced/`, and return the tag in their names, or else nothing.
+
+    Edited files are left for whatever rewrites them, which keeps them too.
+    """
+    names = (*TABLES, SUMMARY, *[PALETTE] * with_palette)
+    files = {name: data for name in names if (data := out.read_if_present(name))}
+    if files.keys().isdisjoint(TABLES):
+        return ""
+    tag = f"run-{digest(*files.values())[:6]}"
+    with suppress(StoreError, KeyError):
+        day, hour, minute = re.findall(r"[\d-]+", parse_summary(out, files[SUMMARY])["started"])[:3]
+        tag = f"{day}T{hour}{minute}-{tag}"
+    for name, data in files.items():
+        if not is_edited(out, name, data):
+            set_aside(out, name, data, tag)
+    return tag
+
+
 def write_documents(out: Folder, documents: Mapping[str, bytes]) -> None:
     ledger = read_ledger(out)
     hashes = {path: [_safeguard(out, ledger, path), digest(data)] for path, data in documents.items()}
@@ -123,8 +142,6 @@ def write_documents(out: Folder, documents: Mapping[str, bytes]) -> None:
             out.replace(path, documents[path])
 
 
-def remove_documents(out: Folder, paths: Iterable[str]) -> None:
-    ledger = read_ledger(out)
-    for path in paths:
-        _safeguard(out, ledger, path)
-        out.remove([path])
+def remove_documents(out: Folder, paths: Sequence[str]) -> None:
+    keep_edits(out, paths)
+    out.remove(paths)

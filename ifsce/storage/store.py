@@ -8,8 +8,9 @@ about to be killed, rewrites the data. So each attempt has a path of its own, an
 """
 
 import json
+import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -27,6 +28,18 @@ ROOT = "zarr.json"
 ROOT_CONTENT = json.dumps(
     {"zarr_format": 3, "node_type": "group", "attributes": {"ifsce_format": FORMAT}}
 ).encode()
+_GROUP = {"zarr_format": 3, "node_type": "group"}
+# A folder of JSON files is declared an empty array. zarr would look into a group, and warn of each file.
+_OF_FILES = {
+    "zarr_format": 3,
+    "node_type": "array",
+    "shape": [0],
+    "data_type": "uint8",
+    "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [1]}},
+    "chunk_key_encoding": {"name": "default"},
+    "fill_value": 0,
+    "codecs": [{"name": "bytes"}],
+}
 _MARKERS_AT_ONCE = 256
 
 
@@ -57,6 +70,15 @@ class Commit:
 
 def marker_path(shelf: str, batch: str) -> str:
     return f"{shelf}/done/{batch}.json"
+
+
+def group_files(shelves: Iterable[str]) -> dict[str, bytes]:
+    """What makes zarr groups of the folders between the root and the batches, by path."""
+    groups = {"runs": _OF_FILES}
+    for shelf in shelves:
+        groups |= dict.fromkeys([shelf.partition("/")[0], shelf, f"{shelf}/data"], _GROUP)
+        groups[f"{shelf}/done"] = _OF_FILES
+    return {f"{folder}/{ROOT}": json.dumps(content).encode() for folder, content in groups.items()}
 
 
 def format_of(root: bytes) -> int | None:
@@ -96,9 +118,18 @@ class Store:
     def create(self) -> None:
         self.folder.create(ROOT, ROOT_CONTENT)
 
+    def declare_groups(self, shelves: Iterable[str]) -> None:
+        """So that zarr can browse them from the root. ifsce does not read these files, nor sync them."""
+
+        def declare(file: tuple[str, bytes]) -> None:
+            if self.folder.read_if_present(file[0]) != file[1]:
+                self.folder.replace(*file, durable=False)
+
+        self.folder.each(declare, group_files(shelves).items())
+
     def batches(self, shelf: str) -> list[str]:
         names = (entry.path.rpartition("/")[2] for entry in self.folder.walk(f"{shelf}/done"))
-        return sorted(name[:-5] for name in names if name.endswith(".json") and not name.startswith("."))
+        return sorted(name[:-5] for name in names if re.fullmatch(r"[0-9a-f]{16}\.json", name))
 
     def marker(self, shelf: str, batch: str) -> Commit | None:
         """The commit of a batch, if it has one that can be trusted."""

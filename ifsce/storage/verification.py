@@ -21,7 +21,7 @@ from ifsce.storage.heartbeat import Heartbeat, exclusive
 from ifsce.storage.inventory import Inventory, Lot
 from ifsce.storage.outages import OutageError
 from ifsce.storage.sealed import digest, is_meant_as_sealed, unseal
-from ifsce.storage.store import FORMAT, NAME, ROOT, ROOT_CONTENT, Store, format_of, marker_path
+from ifsce.storage.store import FORMAT, NAME, ROOT, ROOT_CONTENT, Store, format_of, group_files, marker_path
 
 _THREADS = 16  # reading and hashing both release the interpreter
 _MASKS_PER_JOB = 32
@@ -113,6 +113,8 @@ class _Inspection:
         if not catalog.shelves:
             jobs.append(self._check_unlisted_masks)
         jobs += [partial(self._check_record, entry.path) for entry in inventory.records]
+        groups = group_files(catalog.shelves.values())
+        jobs += [partial(self._check_group, f"{NAME}/{path}", content) for path, content in groups.items()]
         pictures = (outputs.PICTURES.fullmatch(entry.path) for entry in self._out.walk("report"))
         documents = self._ledger | {name[0]: [name[1]] for name in pictures if name}
         jobs += [partial(self._check_document, *each) for each in documents.items() if self._wants(each[0])]
@@ -201,6 +203,12 @@ class _Inspection:
                 unseal(document, path)
             except StoreError:
                 verdict.damage.append(Damage(path, "is damaged", path, partial(self._out.remove, [path])))
+        return verdict
+
+    def _check_group(self, path: str, content: bytes) -> Verdict:
+        verdict = Verdict()
+        if (found := verdict.read(self._out, path)) != content and (found is not None or self._is_finished):
+            verdict.damage.append(Damage(path, _fault(found), path))
         return verdict
 
     def _check_document(self, path: str, hashes: Sequence[str]) -> Verdict:

@@ -36,10 +36,7 @@ def _closing_summary(run: "Run") -> list[str]:
         lines.append(
             text.printable(f"Classes: {', '.join(summary['classes'])}. Name or merge them in {file}.")
         )
-        if flagged := summary["unexplained"]:
-            lines.append(
-                f"They do not explain the colours of {text.count(flagged, 'image')}; see images.csv."
-            )
+    lines += tally.flagged(summary["flagged"])
     if "scores" in summary:
         lines.append(text.scores_line(summary["scores"]))
         if unscored := summary["images"]["ok"] - summary["scores"]["images"]:

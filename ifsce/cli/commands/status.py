@@ -23,6 +23,10 @@ def call(arguments: argparse.Namespace) -> int:
     print(f"{state}; started {beat.started}.")
     done = sum(beat.images.values())
     print(f"{done:,} of {text.count(beat.total, 'image')} done: {tally.by_status(beat.images)}.")
+    for line in (*tally.flagged(beat.flagged), *beat.notices, *filter(None, [beat.refusal])):
+        print(text.printable(line))
+    if beat.earlier:
+        print("Notices of earlier runs:", *(f"  {text.printable(line)}" for line in beat.earlier), sep="\n")
     if beat.failures:
         print("Failed:", *text.failure_lines(beat.failures), sep="\n")
     if not (running or finished):

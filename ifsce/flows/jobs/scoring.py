@@ -11,6 +11,7 @@ from ifsce.errors import ImageError
 from ifsce.flows.jobs.survey import read_file
 from ifsce.pipeline import metrics
 from ifsce.settings import RunSettings
+from ifsce.storage.catalog import NOT_SCORED
 from ifsce.storage.folders import Folder
 from ifsce.storage.labels import decode_labels
 
@@ -45,7 +46,7 @@ class Judge:
         try:
             return self.against(labels, self.references(paths), left_out)
         except ImageError as error:
-            return {}, f"Not scored. {error}"
+            return {}, f"{NOT_SCORED} {error}"
 
     def against(
         self, labels: NDArray[Any], references: list[NDArray[Any]], left_out: int | None = 0
@@ -53,7 +54,7 @@ class Judge:
         try:
             return metrics.score(labels, references, left_out=left_out, void=self.settings.ignore_label), ""
         except ImageError as error:
-            return {}, f"Not scored. {error}"
+            return {}, f"{NOT_SCORED} {error}"
 
 
 def overall(scores: Iterable[metrics.Scores]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from posixpath import dirname
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from ifsce.errors import ImageError
 from ifsce.settings import RunSettings
 from ifsce.storage.catalog import Item, Outcome
 from ifsce.storage.folders import Folder
-from ifsce.storage.images import bit_depth, decode, opened
+from ifsce.storage.images import IMAGE_SUFFIXES, bit_depth, decode, opened
 from ifsce.storage.labels import decode_mask
 from ifsce.storage.locations import Location, open_folder
 from ifsce.storage.outages import OutageError
@@ -26,9 +27,20 @@ def read_file(folder: Folder, path: str) -> bytes:
     except OutageError:  # no fault of this file
         raise
     except OSError as error:
+        _check_present(folder, dirname(path))
         raise ImageError(f"The file cannot be read: {error.strerror or error}.") from None
     except MemoryError:
         raise ImageError("The file does not fit in memory.") from None
+
+
+def _check_present(folder: Folder, path: str) -> None:
+    """A drive that is taken away gives no error of its own: it leaves a broken link, or an empty folder."""
+    files = (entry.path.lower() for entry in folder.walk(path, lambda _: False) if not entry.problem)
+    if not any(file.endswith((*IMAGE_SUFFIXES, ".mat")) for file in files):
+        raise OutageError(
+            f"The files in {folder.locate(path)} have gone, or cannot be listed; "
+            "check that its drive is connected, and repeat the command."
+        )
 
 
 @dataclass(frozen=True)

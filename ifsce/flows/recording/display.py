@@ -29,6 +29,10 @@ def headline(summary: Mapping[str, Any]) -> str:
     return f"{tally.of_run(summary)} in {summary['timings']['total']:.1f} s."
 
 
+def tick_line(summary: Mapping[str, Any]) -> str:
+    return visible(" ".join([headline(summary), *tally.flagged(summary["flagged"]), *summary["notices"]]))
+
+
 def markdown(summary: Mapping[str, Any], out: str, failures: Mapping[str, str]) -> str:
     """Users' text goes in indented code blocks, which nothing on a line can end or turn into markup."""
     lines = [
@@ -37,6 +41,8 @@ def markdown(summary: Mapping[str, Any], out: str, failures: Mapping[str, str]) 
         f"    Input:  {visible(summary['input'])}",
         f"    Output: {visible(out)}",
     ]
+    if notices := [*tally.flagged(summary["flagged"]), *summary["notices"]]:
+        lines += ["", "### Notices", "", *(line for each in notices for line in _REASON.wrap(visible(each)))]
     if failures:
         lines += ["", "### Failed", ""]
         for path in sorted(failures)[:_FAILURES_LISTED]:

@@ -1,0 +1,39 @@
+"""The earlier results that a run would drop, and whether they are too many to drop unasked."""
+
+from collections import Counter
+from collections.abc import Collection
+from posixpath import dirname, join
+from typing import NamedTuple
+
+from ifsce.storage.catalog import Catalog, Item
+
+
+class Dropped(NamedTuple):
+    items: list[Item]  # of the old catalog
+    alarm: str  # empty, or a clause that says why this looks like a mistake
+
+
+def dropped_results(old: Catalog, root: str, new: Collection[Item], spared: Collection[str] = ()) -> Dropped:
+    """A result stays if its file is still a usable input, even changed, or if its content has moved.
+
+    `spared` are paths whose results do not count.
+    """
+    earlier = [item for item in old.items if item.id and (item.has_result or not item.outcome)]
+    present = {join(root, item.path): item for item in new}
+    missing = [item for item in earlier if not (now := present.get(join(old.root, item.path))) or not now.id]
+    if not missing:
+        return Dropped([], "")
+    known = {join(old.root, item.path) for item in earlier}
+    arrived = Counter(item.id for location, item in present.items() if location not in known)
+    items = []
+    for item in missing:
+        arrived[item.id] -= 1
+        if arrived[item.id] < 0 and item.path not in spared:
+            items.append(item)
+    if len(items) == 1 and join(old.root, items[0].path) in present:  # one bad file fails alone
+        return Dropped(items, "")
+    held, lost = (Counter(dirname(item.path) for item in some) for some in (earlier, items))
+    if emptied := [folder for folder in lost if lost[folder] == held[folder]]:
+        others = f" and {len(emptied) - 1:,} more" if len(emptied) > 1 else ""
+        return Dropped(items, f"every image of {join(old.root, emptied[0]).rstrip('/')}{others}")
+    return Dropped(items, "over half of them" if 2 * len(items) > len(earlier) else "")

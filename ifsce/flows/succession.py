@@ -1,0 +1,100 @@
+"""How a run takes the place of the last one in OUT: what it refuses, what it keeps, and what it says."""
+
+from collections.abc import Callable, Collection
+from dataclasses import fields, replace
+from posixpath import join
+
+from ifsce.errors import UsageError, count
+from ifsce.flows.dropped_results import Dropped, dropped_results
+from ifsce.settings import RunSettings, flag_of
+from ifsce.storage import masks, outputs, replaced
+from ifsce.storage.catalog import Catalog, Item
+from ifsce.storage.folders import Entry, Folder
+from ifsce.storage.locations import absolute
+
+
+def with_absolute_paths(settings: RunSettings) -> RunSettings:
+    """The same settings, in a form that means the same from any working folder."""
+    given = {name: getattr(settings, name) for name in settings.paths()}
+    return replace(settings, **{name: absolute(path) for name, path in given.items() if path})  # type: ignore[arg-type]
+
+
+def changed_settings(old: RunSettings, new: RunSettings) -> list[str]:
+    """Those that decide results, each as `-k 3 is now 2`."""
+    before, now = with_absolute_paths(old).as_dict(), new.as_dict()
+    names = (each.name for each in fields(new) if not each.metadata["incidental"])
+    return [
+        f"{flag_of(name)} was {_typed(before[name])} and is now {_typed(now[name])}"
+        for name in names
+        if before[name] != now[name]
+    ]
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_typed, value))
+    if value is None or isinstance(value, bool):
+        return {None: "not given", True: "on", False: "off"}[value]
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+class Succession:
+    def __init__(self, out: Folder, old: Catalog, settings: RunSettings, root: str) -> None:
+        self._out, self._old, self._settings, self._root = out, old, settings, root
+        self._changes = changed_settings(RunSettings.of(old.settings), settings) if old.shelves else []
+        self._dropped = Dropped([], "")
+        self._unsampled: set[str] = set()
+        self.sample = settings.sample
+        """The size of the sample that OUT will hold, or None if it will hold a whole collection."""
+
+    def choose(self, listed: list[Entry], sampled: list[Entry]) -> list[Entry]:
+        """The run's images. A sample is added to the results that OUT has from the same settings."""
+        if self.sample is None or not self._old.shelves:
+            return sampled
+        chosen = {entry.path for entry in sampled}
+        others = {join(self._root, entry.path): entry for entry in listed if entry.path not in chosen}
+        again = {
+            i.path: entry for i in self._old.items if (entry := others.get(join(self._old.root, i.path)))
+        }
+        if self._changes:
+            self._unsampled = set(again)
+            return sampled
+        self.sample = self._old.settings["sample"] and max(self.sample, self._old.settings["sample"])
+        painted = {entry.path for entry in self._out.walk(masks.FOLDER)}
+        done = (i.path for i in self._old.items if i.outcome or masks.mask_path(i.path) in painted)
+        return sorted([*sampled, *(again[path] for path in done if path in again)])
+
+    def check(self, items: Collection[Item]) -> None:
+        """Refuse to drop many results unasked. One trial on a sample may always follow another."""
+        spared = self._unsampled if self._old.settings.get("sample") else ()
+        self._dropped = gone, alarm = dropped_results(self._old, self._root, items, spared)
+        if not alarm or self._settings.prune:
+            return
+        if self._unsampled.issuperset(item.path for item in gone):
+            cause, advice = "it tries other settings on a sample", "give the trial another output folder"
+        else:
+            cause = "they are no longer among its inputs, or cannot be read"
+            advice = "check the input and that its drive is connected, or choose another output folder"
+        raise UsageError(
+            f"This run would drop the results of {count(len(gone), 'image')} ({alarm}), since {cause}. "
+            f"Nothing was changed; {advice}, or add --prune to drop them."
+        )
+
+    def announce(self, new: Catalog, notify: Callable[[str], None]) -> None:
+        """Say what the run is about to replace, and keep the tables that it would be hard to get back."""
+        old, (gone, alarm) = self._old, self._dropped
+        sentences = []
+        if self._changes:
+            sentences.append(f"The settings have changed: {'; '.join(self._changes)}.")
+        elif old.shelves not in ({}, new.shelves) and not (old.settings["refit"] and self._settings.refit):
+            cause = "The classes have changed" if old.palette != new.palette else "ifsce has changed"
+            sentences.append(f"{cause}, so every result is made again.")
+        keeps = bool(sentences or alarm)
+        if gone:
+            example = f"{'such as ' * (len(gone) > 1)}{gone[0].path}"
+            sentences.append(f"Dropped the results of {count(len(gone), 'image')}, {example}.")
+        if keeps and (kept := outputs.keep_results(self._out, with_palette=old.palette != new.palette)):
+            place = self._out.locate(replaced.FOLDER)
+            sentences.append(f"The previous tables are kept in {place}, with {kept} in their names.")
+        if sentences:
+            notify(" ".join(sentences))
