@@ -29,7 +29,7 @@ IMAGES = 120
 
 
 def markers(out):
-    return set(out.glob("store.zarr/*/*/done/*.json"))
+    return set(out.glob("store.zarr/*/*/done/[!z]*.json"))
 
 
 def check(out, before):

@@ -64,7 +64,7 @@ def computed(out):
 def committed(out, keys=None):
     """The ids of the images in each stage's commits, under any key or under the given ones."""
     found = {}
-    for marker in Path(out).glob("store.zarr/*/*/done/*.json"):
+    for marker in Path(out).glob("store.zarr/*/*/done/[!z]*.json"):
         if keys and marker.parents[1].name not in keys:
             continue
         rows = json.loads(marker.read_text())["content"]["rows"]

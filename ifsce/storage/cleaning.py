@@ -61,11 +61,12 @@ def clean(out: Folder, waiting: Callable[[], None]) -> Freed:
         out.remove(entry.path for entry in strays)
         checkpoints.folder.remove(entry.path for entry in inventory.partials)
         by_lot = checkpoints.folder.each(partial(_clean_lot, checkpoints, use), inventory.lots)
-        if use.shelves:
-            unused = group_files(lot.shelf for lot in inventory.lots).keys() - group_files(use.shelves)
-            checkpoints.folder.remove(unused)
+        stored = {lot.shelf for lot in inventory.lots}
+        unused = group_files(stored).keys() - group_files(use.shelves or stored)
+        groups = list(filter(None, checkpoints.folder.entries(sorted(unused))))
+        checkpoints.folder.remove(unused)
     freed = Freed(caution=use.caution)
-    for waste in (*by_lot, [(PARTIALS, strays + inventory.partials)]):
+    for waste in (*by_lot, [(OTHER_SETTINGS, groups), (PARTIALS, strays + inventory.partials)]):
         for kind, entries in waste:
             freed.files[kind] += len(entries)
             freed.sizes[kind] += sum(entry.size for entry in entries)

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ifsce.errors import StoreError
+from ifsce.errors import ROOT, StoreError
 from ifsce.storage.disk import is_partial
 from ifsce.storage.folders import Entry
-from ifsce.storage.store import Store
+from ifsce.storage.store import ROOT, Store
 
 _SHELF = r"([^/]+/[0-9a-f]{16})"
 _MARKER = re.compile(rf"{_SHELF}/done/([0-9a-f]{{16}})\.json")
@@ -37,7 +37,9 @@ class Inventory:
             if is_partial(entry.path):
                 self.partials.append(entry)
             elif entry.path.startswith("runs/"):
-                self.records += [entry] if entry.path.endswith(".json") else []
+                self.records += (
+                    [entry] if entry.path.endswith(".json") and entry.path != f"runs/{ROOT}" else []
+                )
             elif name := _MARKER.fullmatch(entry.path) or _DATA.fullmatch(entry.path):
                 lot = lots.setdefault((name[1], name[2]), Lot(name[1], name[2]))
                 if name.re is _MARKER:

@@ -55,7 +55,7 @@ def main(scratch, start):
     old = published(before)
     run(photos, scratch / "undisturbed")
     expected, wanted = published(scratch / "undisturbed"), committed(scratch / "undisturbed")
-    shelves = {path.name for path in scratch.glob("undisturbed/store.zarr/*/*")}
+    shelves = {path.name for path in scratch.glob("undisturbed/store.zarr/*/*/")}
     for write in itertools.count():
         shutil.copytree(before, out)
         if not killed_at(write, photos, out):
@@ -66,7 +66,9 @@ def main(scratch, start):
         run(photos, out)
         assert published(out) == expected, f"other results after write {write}"
         assert computed(out) == {stage: len(wanted[stage] - kept.get(stage, set())) for stage in wanted}
-        assert not (out / "replaced").exists()
+        aside = {path.read_bytes() for path in out.glob("replaced/*.csv")}
+        assert aside == {data for name, data in old.items() if name.endswith(".csv")}
+        assert not (out / "replaced/masks").exists()
         assert all("store.zarr" in path.parts for path in out.rglob("*-partial"))
         assert all(result.members and result.nystrom for result in ifsce.open_run(out).values())
         shutil.rmtree(out)

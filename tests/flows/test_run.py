@@ -74,7 +74,7 @@ def test_every_checkpoint_reads_back(photos, out):
 
 def test_a_batch_is_a_plain_zarr_group(photos, out):
     run(photos, out)
-    (path,) = out.glob("store.zarr/histogram/*/data/*")
+    (path,) = out.glob("store.zarr/histogram/*/data/*-*")
     group = zarr.open_group(path, mode="r")
     assert group.metadata.zarr_format == 3
     assert group["counts"][:].sum() == group["index"].size == 5 * 24 * 36
@@ -191,7 +191,7 @@ def test_a_name_that_is_not_utf8(photos, out):
 
 @pytest.mark.parametrize("damage", ["delete", "truncate", "flip"])
 @pytest.mark.parametrize(
-    "target", ["histogram/*/data/*/index/c*", "ensemble/*/done/*.json", "runs/catalog.json"]
+    "target", ["histogram/*/data/*/index/c*", "ensemble/*/done/[!z]*.json", "runs/catalog.json"]
 )
 def test_damage_is_never_read_and_is_repaired(photos, out, damage, target):
     run(photos, out)
@@ -242,7 +242,7 @@ def test_edited_results_are_set_aside(photos, out, tmp_path, k):
     run(photos, out, k=k)
     run(photos, tmp_path / "fresh", k=k)
     assert published(out) == published(tmp_path / "fresh")
-    assert {path.read_bytes() for path in (out / "replaced").rglob("*.*")} == edits
+    assert {path.read_bytes() for path in (out / "replaced").rglob("*.????????.*")} == edits
 
 
 def test_with_the_store_gone_no_mask_of_other_settings_stays(photos, out):

@@ -54,7 +54,9 @@ def test_all_waste_goes_and_nothing_else(photos, out, tmp_path, capsys):
     gone = before.keys() - after.keys()
     assert (freed.files.total(), freed.sizes.total()) == (len(gone), sum(len(before[path]) for path in gone))
     assert len(+freed.files) == freed.files[cleaning.PARTIALS] == 4
-    assert all(path.endswith(PARTIAL) or path.split("/")[3] in ("data", "done") for path in gone)
+    assert all(
+        path.endswith((PARTIAL, "/zarr.json")) or path.split("/")[3] in ("data", "done") for path in gone
+    )
     assert after.keys() >= set(theirs)
     fresh = Disk(run(photos, tmp_path / "fresh").out)
     for kind in ("store.zarr/*/done/????????????????.json", "*/c.0"):
@@ -75,12 +77,12 @@ def test_a_batch_stays_while_one_of_its_images_does(photos, out):
 
 @pytest.mark.parametrize("latest", ["sample", "did not finish", "no readable catalog"])
 def test_a_partial_catalog_condemns_no_image(photos, out, capsys, latest):
-    run(photos, out, k=2)
     run(photos, out)
+    run(photos, out, k=2)
     if latest == "sample":
-        run(photos, out, sample=1)
+        run(photos, out, sample=1, prune=True)
     else:
-        run(photos / "000.png", out)
+        run(photos / "000.png", out, prune=True)
         Heartbeat("now", "segment").save(Store(out))
     if latest == "no readable catalog":
         out.replace("store.zarr/runs/catalog.json", b"")

@@ -29,7 +29,7 @@ REAL_STAMP = disk._stamp
 # What is damaged, and what the next run must compute.
 TARGETS = {
     "store.zarr/histogram/*/data/*/index/c.0": {"histogram": 2},
-    "store.zarr/ensemble/*/done/*.json": {"ensemble": 2},
+    "store.zarr/ensemble/*/done/[!z]*.json": {"ensemble": 2},
     "store.zarr/runs/catalog.json": {},
     "store.zarr/runs/catalog/*.json": {},
     "store.zarr/runs/documents.json": {},
@@ -96,7 +96,7 @@ def test_damage_is_named_and_exactly_that_is_redone(photos, sound, out, capsys, 
 
 @pytest.mark.parametrize("how", HARMS)
 @pytest.mark.parametrize(
-    "target", ["*/histogram/*/index/c.0", "*/ensemble/*/zarr.json", "*/done/*", "*/catalog/*"]
+    "target", ["*/histogram/*/index/c.0", "*/ensemble/*-*/zarr.json", "*/done/[!z]*", "*/catalog/*"]
 )
 def test_without_verify_a_run_publishes_nothing_wrong(photos, sound, out, target, how):
     harm(out, target, how)
@@ -170,7 +170,7 @@ def test_a_file_that_the_disk_cannot_read_is_damaged(out, capsys, monkeypatch, q
 
     monkeypatch.setattr(disk, "_read", failing)
     assert "3 faults" in call("verify", out, capsys)[1]
-    assert not contents(out, MASK, "*/histogram/*/done/*")
+    assert not contents(out, MASK, "*/histogram/*/done/[!z]*")
 
 
 def test_what_a_live_run_puts_right_is_no_damage(out):
@@ -188,7 +188,7 @@ def test_what_a_live_run_puts_right_is_no_damage(out):
 
 def test_an_unfinished_run_may_lack_files(out, capsys):
     Heartbeat("now", "segment").save(Store(out))
-    out.remove([MASK, "areas.csv", *contents(out, "*/ensemble/*/done/*")])
+    out.remove([MASK, "areas.csv", *contents(out, "*/ensemble/*/done/[!z]*")])
     assert call("verify", out, capsys)[0] == 0
 
 

@@ -102,7 +102,11 @@ class Pool:
     def _watched(self) -> AbstractContextManager[None]:
         """Even a quiet run says why it waits. The embedded cluster replaces its own workers."""
         assert self._client
-        return remote.watched(self._client, Progress(quiet=False).say) if self.is_remote else nullcontext()
+        return (
+            remote.watched(self._client, Progress(self._settings.quiet).notify)
+            if self.is_remote
+            else nullcontext()
+        )
 
     def _on_cluster(self, work: Work[T, R], pieces: Sequence[list[T]]) -> Iterator[R]:
         suspects: list[list[T]] = []
