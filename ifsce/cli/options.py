@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from ifsce.settings import RunSettings
+from ifsce.settings import RunSettings, flag_of
 
 # A later flag replaces an earlier one, but whoever repeats one of these means both values.
 _ONCE = ("ignore_color", "ignore_label", "mask", "truth")
@@ -38,7 +38,7 @@ def declare_settings(
             values = setting.default if isinstance(setting.default, tuple) else [setting.default]
             shown = (f"{value:g}" if isinstance(value, float) else str(value) for value in values)
             summary += f" (default: {','.join(shown)})"
-        flag = f"-{setting.name}" if len(setting.name) == 1 else f"--{setting.name.replace('_', '-')}"
+        flag = flag_of(setting.name)
         kind: dict[str, Any] = {"metavar": form} if form else {"action": argparse.BooleanOptionalAction}
         if setting.name in _ONCE:
             kind["action"] = _Once

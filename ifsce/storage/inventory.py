@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ifsce.errors import ROOT, StoreError
+from ifsce.errors import StoreError
 from ifsce.storage.disk import is_partial
 from ifsce.storage.folders import Entry
 from ifsce.storage.store import ROOT, Store
