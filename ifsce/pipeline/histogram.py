@@ -21,7 +21,7 @@ from ifsce.pipeline.arrays import (
 )
 from ifsce.pipeline.classes import merged_units
 from ifsce.pipeline.jnd import scan
-from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.kernels import rare_kernel
 from ifsce.pipeline.picture import Picture
 from ifsce.pipeline.totals import color_at, unit_totals
 
@@ -124,7 +124,7 @@ def measured(rgb: Bytes1, index: Shorts1, units: int) -> dict[str, NDArray[Any]]
     }
 
 
-@kernel
+@rare_kernel
 def _band(rgb: Bytes1, index: Out[Shorts1]) -> None:
     """Replace each 1 in `index` by the pixel's band, from 1."""
     for pixel in range(len(index)):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.pipeline.arrays import Bytes1, Ints2, Out, Shorts1, Shorts2, Singles1, Singles2, Singles3
-from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.kernels import helper, rare_kernel
 from ifsce.pipeline.lanes import WIDTH, Lanes, first_true, greater, load, spread, store, where
 from ifsce.pipeline.totals import color_at
 
@@ -148,7 +148,7 @@ def _rename(matches: Singles1, renamed: Shorts2, numbers: Shorts1, start: int) -
     return _BLOCK
 
 
-@kernel
+@rare_kernel
 def scan(rgb: Bytes1, limit: int, units: int, most: int, index: Out[Shorts1]) -> tuple[Ints2, int]:
     """Cut the pixels' present units along the borders of the JND bins.
 

@@ -44,6 +44,13 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, _KERNELS[-1])
 
 
+def rare_kernel(function: _Function) -> _Function:
+    """A `kernel` that most runs import and never call, so no waiting process compiles it on a guess."""
+    made: Any = kernel(function)
+    made.is_likely = False
+    return cast(_Function, made)
+
+
 def helper(function: _Function) -> _Function:
     """Compile a function into the kernels that call it."""
     return cast(_Function, _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
@@ -58,6 +65,8 @@ def compile_all() -> None:
 
 
 class _Kernel:
+    is_likely = True
+
     def __init__(self, function: Any) -> None:
         update_wrapper(self, function)
         self._function = function
@@ -92,7 +101,7 @@ class _Kernel:
 
     def _share_the_work(self) -> None:
         """While another process compiles this kernel, compile those that both are likely to need next."""
-        others = (each for each in _KERNELS if each is not self and not each._is_sealed())
+        others = (each for each in _KERNELS if each.is_likely and each is not self and not each._is_sealed())
         while not self._fill(patience=0):
             if (other := next(others, None)) is None:
                 self._fill(_PATIENCE_SECONDS)

@@ -15,7 +15,11 @@ MODULES = {
     "scaled": """
 from ifsce.pipeline import limits
 from ifsce.pipeline.factor import factor
-from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.kernels import kernel, rare_kernel
+
+@rare_kernel
+def unused(value: int) -> int:
+    return value
 
 @kernel
 def scaled(value: int) -> int:
@@ -72,7 +76,7 @@ def test_a_kernel_is_compiled_when_first_called_and_never_again(install):
     assert use(install) == (2, 0)
     assert len(list(install.rglob("*.nbc"))) == 1
     python("from ifsce.pipeline.kernels import compile_all; compile_all()", install)
-    assert len(list(install.rglob("*.nbc"))) == 2
+    assert len(list(install.rglob("*.nbc"))) == 3
 
 
 def test_an_edit_to_an_imported_helper_or_constant_takes_effect(install):

@@ -10,7 +10,7 @@ from ifsce.pipeline.arrays import Doubles1, Doubles2, Doubles3, Ints1, Out
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
 from ifsce.pipeline.color import in_space
 from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.kernels import helper, rare_kernel
 
 _ROUNDS = 30
 _STARTS = 4  # the classes that are tried as the image's commonest colour
@@ -137,7 +137,7 @@ def _absent(means: Doubles2, shares: Doubles1, prior: Doubles2, expected: Double
     return absent
 
 
-@kernel
+@rare_kernel
 def _adapt(
     axes: Doubles2, weights: Doubles1, prior: Doubles2, responses: Doubles3, usual: Doubles1, drift: float
 ) -> tuple[Ints1, Doubles2, Doubles2, Doubles1]:
