@@ -20,7 +20,7 @@ ENV PATH=/opt/ifsce/bin:$PATH \
 # Both folders must suit any id, since Compose runs the containers as the owner of the results.
 RUN useradd --uid 1000 --no-create-home ifsce \
     && install -d -m 1777 /home/ifsce /var/cache/ifsce \
-    && python -c "from ifsce.pipeline.kernels import compile_all; compile_all()" \
+    && python -c "from ifsce.pipeline.compiled.kernels import compile_all; compile_all()" \
     && chmod -R a+rwX /var/cache/ifsce
 USER 1000:1000
 WORKDIR /home/ifsce

@@ -19,7 +19,7 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 
 test: .venv/ready .venv/datumaro/ready
-	$(BIN)/python -c "from ifsce.pipeline.kernels import compile_all; compile_all()"
+	$(BIN)/python -c "from ifsce.pipeline.compiled.kernels import compile_all; compile_all()"
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 # Run this after changing the dependencies in pyproject.toml.

@@ -24,11 +24,11 @@ from zarr.codecs import ZstdCodec
 
 import ifsce
 from ifsce.flows.export import export
-from ifsce.storage.catalog import Catalog
-from ifsce.storage.exports._colors import distinct_colors
-from ifsce.storage.locations import open_folder
-from ifsce.storage.masks import mask_path
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.outputs.exports._colors import distinct_colors
+from ifsce.storage.outputs.masks import mask_path
+from ifsce.storage.store.catalog import Catalog
+from ifsce.storage.store.commits import Store
 
 K = 4
 ROUNDS = 3

@@ -15,7 +15,7 @@ from distributed import Client
 
 from benchmarks import images
 from ifsce.flows.driver import Driver
-from ifsce.flows.jobs.batch import Batch, Done
+from ifsce.flows.jobs.segmenting import Done, Segmenting
 from ifsce.settings import RunSettings
 from tests.clusters import Cluster
 
@@ -43,11 +43,11 @@ def segmenting(photos, out, client, processes):
 
 def replay(outcomes):
     def answer(batch):
-        items = batch.visit.items
-        stages = Counter(dict.fromkeys(batch.visit.method.stages, len(items)))
+        items = batch.batch.items
+        stages = Counter(dict.fromkeys(batch.batch.method.stages, len(items)))
         return Done({item.path: outcomes[item.path] for item in items}, stages)
 
-    Batch.__call__ = answer
+    Segmenting.__call__ = answer
 
 
 def main():

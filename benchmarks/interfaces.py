@@ -22,17 +22,17 @@ import ifsce
 from benchmarks import images, peers
 from benchmarks.processes import IFSCE, cost
 from ifsce.flows.jobs.checkpoints import Checkpoints
-from ifsce.pipeline.kernels import compile_all
+from ifsce.pipeline.compiled.kernels import compile_all
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.result import Result
 from ifsce.settings import METHODS, Settings
-from ifsce.storage.disk import Disk
-from ifsce.storage.exports import FORMATS
-from ifsce.storage.images import decode
-from ifsce.storage.masks import encode_mask
-from ifsce.storage.outputs import write_mask
-from ifsce.storage.sealed import digest
-from ifsce.storage.store import Store
+from ifsce.storage.backends.disk import Disk
+from ifsce.storage.inputs.images import decode
+from ifsce.storage.outputs.documents import write_mask
+from ifsce.storage.outputs.exports import FORMATS
+from ifsce.storage.outputs.masks import encode_mask
+from ifsce.storage.store.checksums import digest
+from ifsce.storage.store.commits import Store
 
 K = 4
 MAIN_METHODS = ("ifsce", "ifsce-paper")

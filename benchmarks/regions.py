@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import ifsce
 from ifsce.pipeline.metrics import pooled, score
-from ifsce.storage.labels import decode_labels
+from ifsce.storage.inputs.labels import decode_labels
 
 RIVALS = {
     "regions": lambda image: ifsce.segment(image, method="regions").labels,

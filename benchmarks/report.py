@@ -17,12 +17,12 @@ import ifsce
 from ifsce.flows import reporting
 from ifsce.flows.driver import Driver
 from ifsce.flows.workers.pool import Pool
-from ifsce.pipeline.kernels import compile_all
+from ifsce.pipeline.compiled.kernels import compile_all
 from ifsce.settings import RunSettings
-from ifsce.storage.locations import open_folder
-from ifsce.storage.masks import encode_mask
-from ifsce.storage.sealed import unseal
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.outputs.masks import encode_mask
+from ifsce.storage.store.checksums import unseal
+from ifsce.storage.store.commits import Store
 from tests.browser import chromium, made_up
 
 # In the page: act, and give the milliseconds until the next frame, and until the visible pictures are drawn.

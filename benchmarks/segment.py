@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 import ifsce
 from benchmarks import peers
-from ifsce.pipeline.fuzzy import MAX_ITERATIONS, interval_fcm
-from ifsce.pipeline.kmeans import kmeans
+from ifsce.pipeline.clustering.interval_cmeans import MAX_ITERATIONS, interval_fcm
+from ifsce.pipeline.clustering.kmeans import kmeans
 from ifsce.settings import Settings
 
 K = 4

@@ -20,8 +20,8 @@ from pathlib import Path
 import psutil
 
 import ifsce
-from ifsce.storage.disk import Disk
-from ifsce.storage.store import Store
+from ifsce.storage.backends.disk import Disk
+from ifsce.storage.store.commits import Store
 from tests.flows.running import is_gone
 from tests.scenes import COMMAND, collection, published, wait_for
 

@@ -8,8 +8,8 @@ import os
 import secrets
 import time
 
-from ifsce.storage.discovery import discover
-from ifsce.storage.locations import open_folder
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.inputs.discovery import discover
 
 COMMITS = 50
 # The sizes in a typical group: metadata, and four arrays.

@@ -7,10 +7,10 @@ from ifsce.errors import IfsceError, ImageError, StoreError, UsageError
 
 if TYPE_CHECKING:
     from ifsce.flows.launch import run
-    from ifsce.flows.stored import Run, open_run
+    from ifsce.flows.open_run import Run, open_run
     from ifsce.pipeline.result import Result
     from ifsce.pipeline.segment import segment
-    from ifsce.storage.images import read_image
+    from ifsce.storage.inputs.images import read_image
 
 __version__ = "0.1.0"
 __all__ = [

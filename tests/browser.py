@@ -7,7 +7,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from ifsce.settings import RunSettings
-from ifsce.storage.catalog import Catalog, Item, Outcome
+from ifsce.storage.store.catalog import Catalog, Item, Outcome
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE = 180_000  # milliseconds; it only ends a test that has failed

@@ -14,7 +14,7 @@ from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
 
 from ifsce.settings import RunSettings
-from ifsce.storage.images import opened
+from ifsce.storage.inputs.images import opened
 
 COLORS = np.array([[40, 50, 130], [200, 60, 50], [120, 200, 110]], np.uint8)  # dark to light
 GREYS = np.array([30, 120, 220], np.uint8)

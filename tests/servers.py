@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager, suppress
 import httpx
 import psutil
 
-from ifsce.storage.heartbeat import exclusive
-from ifsce.storage.locations import open_folder
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.store.commits import Store
+from ifsce.storage.store.heartbeat import exclusive
 from tests.scenes import COMMAND, wait_for
 
 _HOLD = """

@@ -20,7 +20,7 @@ from PIL import Image, ImageFilter
 from scipy.special import expit
 
 from ifsce.pipeline import metrics
-from ifsce.pipeline.picture import picture
+from ifsce.pipeline.pixels.picture import picture
 from ifsce.pipeline.regions.cues import Graph, measure
 from ifsce.pipeline.regions.diffusion import diffuse
 from ifsce.pipeline.regions.features import FLOORS, features
@@ -29,7 +29,7 @@ from ifsce.pipeline.regions.hierarchy import COARSE, COARSE_SHARE, FINE_SHARE, m
 from ifsce.pipeline.regions.network import CLIP, WEIGHTS, Network, Networks
 from ifsce.pipeline.regions.rounds import rounds
 from ifsce.pipeline.regions.superpixels import superpixels
-from ifsce.storage.labels import decode_labels
+from ifsce.storage.inputs.labels import decode_labels
 
 VARIANTS = 8
 """Of each photograph: itself, and copies that are cropped, scaled, mirrored, blurred and recoloured."""

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from ifsce.settings import RunSettings, flag_of
+from ifsce.settings import RunSettings
+from ifsce.settings.declaration import flag_of
 
 # A later flag replaces an earlier one, but whoever repeats one of these means both values.
 _ONCE = ("ignore_color", "ignore_label", "mask", "truth")

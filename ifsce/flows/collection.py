@@ -28,8 +28,8 @@ from ifsce.errors import IfsceError, visible
 from ifsce.flows.driver import Driver, Step
 from ifsce.flows.recording import display, orphans
 from ifsce.settings import RunSettings
-from ifsce.storage.discovery import NoImagesError
-from ifsce.storage.locations import absolute
+from ifsce.storage.backends.locations import absolute
+from ifsce.storage.inputs.discovery import NoImagesError
 
 _INPUTS_SHOWN = 20
 _FLUSH_SECONDS = 15

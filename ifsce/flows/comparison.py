@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from ifsce.errors import ImageError, UsageError
 from ifsce.flows.inputs import Inputs
+from ifsce.flows.jobs.reading import Reader
 from ifsce.flows.jobs.scoring import Judge, overall
-from ifsce.flows.jobs.survey import Source
 from ifsce.flows.plan import cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.segment import apply
-from ifsce.report import sheet
+from ifsce.report import comparison_picture
 from ifsce.settings import METHODS, RunSettings
-from ifsce.storage.catalog import Item
-from ifsce.storage.locations import Location
+from ifsce.storage.backends.locations import Location
+from ifsce.storage.store.catalog import Item
 
 _PER_JOB = 16
 _PICTURED = 8
@@ -36,7 +36,7 @@ class Trial:
     problem: str = ""
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
-    tiles: dict[str, sheet.Tile] = field(default_factory=dict)
+    tiles: dict[str, comparison_picture.Tile] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSett
     inputs = Inputs(named, None, settings)
     items = list(map(inputs.item, inputs.entries))
     pictured = frozenset(item.path for item in items[:: max(1, len(items) // _PICTURED)][:_PICTURED])
-    contest = _Contest(inputs.source, inputs.judge, rivals, pictured)
+    contest = _Contest(inputs.reader, inputs.judge, rivals, pictured)
     work = Work[Item, list[Trial]](
         "compare",
         lambda some: partial(contest.try_all, some),
@@ -84,12 +84,12 @@ def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSett
         rows[name]["ms"] = 1000 * sum(seconds) / len(seconds) if seconds else None
     tiles = {trial.path: trial.tiles for trial in trials if trial.tiles}
     problems = {trial.path: trial.problem for trial in trials if trial.problem}
-    return Comparison(rows, problems, sheet.draw(tiles) if tiles else None)
+    return Comparison(rows, problems, comparison_picture.draw(tiles) if tiles else None)
 
 
 @dataclass(frozen=True)
 class _Contest:
-    source: Source
+    reader: Reader
     judge: Judge | None
     rivals: list[RunSettings]
     pictured: frozenset[str]
@@ -104,7 +104,7 @@ class _Contest:
             try:
                 if item.outcome:
                     raise ImageError(item.outcome.reason)
-                trials.append(self._try(item, *self.source.pixels(item)))
+                trials.append(self._try(item, *self.reader.pixels(item)))
             except ImageError as error:  # an image counts for every method or for none
                 trials.append(Trial(item.path, str(error)))
         return trials
@@ -119,9 +119,9 @@ class _Contest:
         if pictured:
             root = method_for(self.rivals[0]).stages["picture"]
             shown = root.compute(image, mask, **root.options)
-            trial.tiles["image"] = sheet.photograph(shown.rgb, shown.keep)
+            trial.tiles["image"] = comparison_picture.photograph(shown.rgb, shown.keep)
             if references and references[0].shape == shown.keep.shape:
-                trial.tiles["reference"] = sheet.segments(shown.rgb, shown.keep, references[0])
+                trial.tiles["reference"] = comparison_picture.segments(shown.rgb, shown.keep, references[0])
         for rival in self.rivals:
             start = time.thread_time()
             labels = apply(method_for(rival), image, mask).labels
@@ -132,5 +132,7 @@ class _Contest:
             trial.scores[rival.method] = scores
             if pictured:
                 caption = f"mIoU {scores['miou']:.3f}   covering {scores['covering']:.3f}" if scores else ""
-                trial.tiles[rival.method] = sheet.segments(shown.rgb, shown.keep, labels, caption)
+                trial.tiles[rival.method] = comparison_picture.segments(
+                    shown.rgb, shown.keep, labels, caption
+                )
         return trial

@@ -15,31 +15,31 @@ from typing import TYPE_CHECKING, Any
 
 import ifsce
 from ifsce.errors import UsageError
+from ifsce.flows.fan_out import FanOut
 from ifsce.flows.inputs import Inputs
-from ifsce.flows.jobs.batch import UNEXPLAINED, Batch, Done
-from ifsce.flows.jobs.checkpoints import shelves
-from ifsce.flows.jobs.reach import check_reach
+from ifsce.flows.jobs.checkpoints import prefixes
 from ifsce.flows.jobs.scoring import overall
+from ifsce.flows.jobs.segmenting import UNEXPLAINED, Done, Segmenting
+from ifsce.flows.jobs.worker_access import check_reach
 from ifsce.flows.palettes import PaletteFile, dormant_palette, given_palette
 from ifsce.flows.plan import StoreIndex, cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.reporting import report_run
+from ifsce.flows.stale_masks import Sweep
 from ifsce.flows.succession import Succession, with_absolute_paths
-from ifsce.flows.sweep import Sweep
-from ifsce.flows.visits import Visits
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.flows.workers.remote import LIBRARIES
 from ifsce.pipeline import metrics
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
-from ifsce.storage import outputs, replaced, tables
-from ifsce.storage.catalog import Catalog, Item, Outcome
-from ifsce.storage.heartbeat import Claim, Heartbeat, exclusive
-from ifsce.storage.locations import Location, open_folder
-from ifsce.storage.masks import mask_path
-from ifsce.storage.outages import OutageError
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import Location, open_folder
+from ifsce.storage.backends.outages import OutageError
+from ifsce.storage.outputs import documents, replaced, tables
+from ifsce.storage.outputs.masks import mask_path
+from ifsce.storage.store.catalog import Catalog, Item, Outcome
+from ifsce.storage.store.commits import Store
+from ifsce.storage.store.heartbeat import Claim, Heartbeat, exclusive
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -77,7 +77,7 @@ class Driver:
         self._computed: Counter[str] = Counter()
         self._last_beat = 0.0
         self._told: set[str] = set()
-        outputs.check_usable(self.out, self.store)
+        documents.check_usable(self.out, self.store)
         self._inputs = Inputs(named, self.out.location, settings)
         self._timings = {"discover": time.monotonic() - self._began}
 
@@ -126,26 +126,26 @@ class Driver:
 
     def discover(self) -> None:
         """Give each file its id. Only new and changed files are read."""
-        source = self._inputs.source
+        reader = self._inputs.reader
         self._old = Catalog.load(self.store)
-        known = {item.path: item for item in self._old.items if self._old.root == source.root.location}
+        known = {item.path: item for item in self._old.items if self._old.root == reader.root.location}
         self._had_failures = any(item.outcome and not item.has_result for item in self._old.items)
         self._items: dict[str, Item] = {}
         unknown, shares = [], []
-        self._succession = Succession(self.out, self._old, self.settings, source.root.location)
+        self._succession = Succession(self.out, self._old, self.settings, reader.root.location)
         for entry in self._succession.choose(self._inputs.listed, self._inputs.entries):
             item = self._items[entry.path] = self._inputs.item(entry)
             if item.outcome:
                 continue
             before = known.get(entry.path, item)
-            if before.id and item.stamp and before.stamp == item.stamp and before.pixels <= source.max_pixels:
+            if before.id and item.stamp and before.stamp == item.stamp and before.pixels <= reader.max_pixels:
                 item.id, item.pixels, item.deep = before.id, before.pixels, before.deep
             else:
                 unknown.append(item)
                 shares.append(min(1, max(1 / _SURVEY_FILES, entry.size / _SURVEY_BYTES)))
         self.heartbeat.total = len(self._items)
         work = Work[Item, list[Item]](
-            "survey", lambda items: partial(source.survey, items), lambda i: [replace(i, outcome=_CRASHED)]
+            "survey", lambda items: partial(reader.survey, items), lambda i: [replace(i, outcome=_CRASHED)]
         )
         pieces = list(cut(unknown, shares))
         with self.progress.bar("Reading", len(self._items), len(self._items) - len(unknown)) as advance:
@@ -163,15 +163,15 @@ class Driver:
             self._palette, self._palette_file = file.adopt(palette), file
 
     def _fit(self) -> Palette | None:
-        from ifsce.flows.fitting import fit_classes
+        from ifsce.flows.fit_classes import fit_classes
 
-        fitted = fit_classes(self._visits(StoreIndex()), list(self._items.values()), self.progress)
+        fitted = fit_classes(self._fan_out(StoreIndex()), list(self._items.values()), self.progress)
         self._computed["histogram"] += fitted.histograms
         return fitted.palette
 
     def plan(self) -> None:
         """Find what is done already, and clear away what no longer holds."""
-        self._index = StoreIndex.read(self.store, self._shelves.values())
+        self._index = StoreIndex.read(self.store, self._prefixes.values())
         self._dormant = None if self._palette else dormant_palette(self.out, self._old)
         self._sample, self._arrivals = self._succession.sample, replaced.Arrivals(self.out)
         catalog = self.catalog()
@@ -181,59 +181,59 @@ class Driver:
         sweep.clear(self._pool)
         if self._palette and self._palette_file:
             self._palette_file.write(self._palette)
-        self.store.declare_groups(self._shelves.values())
+        self.store.declare_groups(self._prefixes.values())
         self._todo = [item for item in catalog.items if item.outcome is None]
         if catalog != self._old:
             catalog.save(self.store)
-        if self._dormant and outputs.was_written(self.out, outputs.PALETTE):
-            outputs.remove_documents(self.out, [outputs.PALETTE])
+        if self._dormant and documents.was_written(self.out, documents.PALETTE):
+            documents.remove_documents(self.out, [documents.PALETTE])
         del self._old, self._succession
         self._count(item for item in catalog.items if item.outcome)
 
     def segment(self) -> None:
         """Fan the batches out. Each worker commits its own checkpoints and paints its own masks."""
-        visits = self._visits(self._index)
+        fan_out = self._fan_out(self._index)
         work = Work[Item, Done](
             "segment",
-            lambda items: Batch(visits.to(items), self._inputs.judge, self._claim),
+            lambda items: Segmenting(fan_out.to(items), self._inputs.judge, self._claim),
             lambda item: Done({item.path: _CRASHED}, Counter()),
         )
         with self.progress.bar("Segmenting", len(self._items), len(self._items) - len(self._todo)) as advance:
-            for done in visits.fan_out(work, self._todo):
+            for done in fan_out.map(work, self._todo):
                 for path, outcome in done.outcomes.items():
                     self._items[path].outcome = outcome
                 self._computed += done.computed
                 self._count(self._items[path] for path in done.outcomes)
                 advance(len(done.outcomes))
 
-    def _visits(self, index: StoreIndex) -> Visits:
+    def _fan_out(self, index: StoreIndex) -> FanOut:
         # An image that crashes must not take this process with it, if there are others or if it did before.
         slight = len(self._items) == 1 and not (self._follows_a_stop or self._had_failures)
-        return Visits(self._inputs.source, self.out, self.settings, self._palette, index, self._pool, slight)
+        return FanOut(self._inputs.reader, self.out, self.settings, self._palette, index, self._pool, slight)
 
     def publish(self) -> None:
         """Write the catalog, the tables and, last, `run.json`."""
         catalog = self.catalog()
         if self._todo:
             failed = [mask_path(path) for path in self.heartbeat.failures if self._items[path].id]
-            outputs.remove_masks(self.out, [entry.path for entry in self.out.entries(failed) if entry])
+            documents.remove_masks(self.out, [entry.path for entry in self.out.entries(failed) if entry])
             catalog.save(self.store)
         if self.out.leaves_partials and (self._todo or self._follows_a_stop):
             # No worker writes in OUT itself, but an export may be doing so.
-            left = (entry.path for entry in outputs.partials(self.out))
+            left = (entry.path for entry in documents.partials(self.out))
             self.out.remove(path for path in left if self._follows_a_stop or "/" in path)
-        documents = tables.files(catalog, metrics.NAMES if self._inputs.judge else ())
+        files = tables.files(catalog, metrics.NAMES if self._inputs.judge else ())
         self._tell_of_edits()
         self.summary = self._summarise()
-        documents[outputs.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
-        outputs.write_documents(self.out, documents)
+        files[documents.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
+        documents.write_documents(self.out, files)
 
     def _tell_of_edits(self) -> None:
         """And repeat what a stopped run said, which nobody may have seen."""
         for notice in self.heartbeat.notices:
             if notice not in self._told:
                 self.progress.notify(notice)
-        outputs.keep_edits(self.out, outputs.DOCUMENTS)
+        documents.keep_edits(self.out, documents.DOCUMENTS)
         if moved := self._arrivals.paths():
             more = f" and {len(moved) - _PATHS_SHOWN:,} more" if len(moved) > _PATHS_SHOWN else ""
             place = self.out.locate(replaced.FOLDER)
@@ -247,15 +247,15 @@ class Driver:
 
     def catalog(self) -> Catalog:
         items = list(self._items.values())
-        settings, root = self.settings.as_dict() | {"sample": self._sample}, self._inputs.source.root.location
-        catalog = Catalog(settings, root, self._shelves, items, dormant=self._dormant)
+        settings, root = self.settings.as_dict() | {"sample": self._sample}, self._inputs.reader.root.location
+        catalog = Catalog(settings, root, self._prefixes, items, dormant=self._dormant)
         if self._palette:
             catalog.palette, catalog.names = self._palette.content(), self._palette.names
         return catalog
 
     @property
-    def _shelves(self) -> dict[str, str]:
-        return shelves(method_for(self.settings, self._palette))
+    def _prefixes(self) -> dict[str, str]:
+        return prefixes(method_for(self.settings, self._palette))
 
     def _count(self, items: Iterable[Item]) -> None:
         for item in items:
@@ -277,7 +277,7 @@ class Driver:
         timings = self._timings | {"total": time.monotonic() - self._began}
         summary: dict[str, Any] = {
             "started": self.heartbeat.started,
-            "input": self._inputs.source.root.location,
+            "input": self._inputs.reader.root.location,
             "settings": self.settings.as_dict(),
             "versions": {"ifsce": ifsce.__version__, "python": platform.python_version()}
             | {name: version(name) for name in (*LIBRARIES, "distributed", "prefect")},
@@ -288,7 +288,7 @@ class Driver:
             "passed_over": self._inputs.passed_over,
             "stages": {
                 name: {"computed": self._computed[name], "reused": max(0, results - self._computed[name])}
-                for name in self._shelves
+                for name in self._prefixes
             },
         }
         if self._palette:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from posixpath import dirname, join
 from typing import NamedTuple
 
-from ifsce.storage.catalog import Catalog, Item
+from ifsce.storage.store.catalog import Catalog, Item
 
 
 class Dropped(NamedTuple):

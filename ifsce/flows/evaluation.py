@@ -5,18 +5,18 @@ from functools import partial
 from typing import NamedTuple
 
 from ifsce.errors import ImageError, UsageError
+from ifsce.flows.jobs.reading import read_file
 from ifsce.flows.jobs.scoring import Judge
-from ifsce.flows.jobs.survey import read_file
 from ifsce.flows.plan import cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.settings import RunSettings
-from ifsce.storage import masks
-from ifsce.storage.folders import Folder
-from ifsce.storage.labels import decode_labels
-from ifsce.storage.locations import Location, absolute, is_within, open_folder, resolved, split
-from ifsce.storage.references import References, list_labels
-from ifsce.storage.store import Store
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.backends.locations import Location, absolute, is_within, open_folder, resolved, split
+from ifsce.storage.inputs.labels import decode_labels
+from ifsce.storage.inputs.references import References, list_labels
+from ifsce.storage.outputs import masks
+from ifsce.storage.store.commits import Store
 
 # One job takes about as long as starting a cluster, which a single job does without.
 _JOB_FILES, _JOB_BYTES = 2000, 8_000_000

@@ -12,25 +12,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import IfsceError, ImageError, StoreError, UsageError
-from ifsce.flows.jobs.survey import Source, read_file
+from ifsce.flows.jobs.reading import Reader, read_file
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.cluster import cores
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.picture import picture
+from ifsce.pipeline.pixels.picture import picture
 from ifsce.settings import RunSettings
-from ifsce.storage import exports, masks, outputs
-from ifsce.storage.catalog import Catalog, Item, Outcome
-from ifsce.storage.exports._collection import Segmented
-from ifsce.storage.exports._png import labels_of
-from ifsce.storage.folders import Folder
-from ifsce.storage.heartbeat import is_running
-from ifsce.storage.images import decode
-from ifsce.storage.locations import Location, absolute, is_url, is_within, open_folder, resolved
-from ifsce.storage.spool import Spool
-from ifsce.storage.store import Store
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.backends.locations import Location, absolute, is_url, is_within, open_folder, resolved
+from ifsce.storage.inputs.images import decode
+from ifsce.storage.outputs import documents, exports, masks
+from ifsce.storage.outputs.exports._collection import Segmented
+from ifsce.storage.outputs.exports._png import labels_of
+from ifsce.storage.outputs.spool import Spool
+from ifsce.storage.store.catalog import Catalog, Item, Outcome
+from ifsce.storage.store.commits import Store
+from ifsce.storage.store.heartbeat import is_running
 
 if TYPE_CHECKING:
-    from ifsce.flows.stored import Run
+    from ifsce.flows.open_run import Run
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ def export(
     if exported.location.lower().endswith(".zip") and format not in (zipping := exports.formats_with("ZIPS")):
         able = " or ".join(zipping)
         raise UsageError(f"Only {able} is written as an archive; for {format}, leave out the .zip.")
-    for name in (*outputs.FOLDERS, *outputs.DOCUMENTS):
+    for name in (*documents.FOLDERS, *documents.DOCUMENTS):
         if is_within(resolved(exported.location), resolved(folder.locate(name))):
             raise UsageError(f"{folder.locate(name)} belongs to the run; export elsewhere.")
     if images is not None and not open_folder(images).is_folder(""):
@@ -90,11 +90,11 @@ def _cautions(out: Folder, catalog: Catalog) -> Iterator[str]:
     """Why the classes may not be those that the user expects."""
     if not catalog.names:
         yield "Each image has classes of its own, so one image's class 1 need not be another's."
-    elif catalog.palette and (file := out.read_if_present(outputs.PALETTE)):
+    elif catalog.palette and (file := out.read_if_present(documents.PALETTE)):
         with suppress(UsageError):  # the next run says what is wrong with it
-            if Palette.decode(file, outputs.PALETTE).entries == Palette.of(catalog.palette).entries:
+            if Palette.decode(file, documents.PALETTE).entries == Palette.of(catalog.palette).entries:
                 return
-        yield f"{outputs.PALETTE} has been edited since the run; repeat the run to export those classes."
+        yield f"{documents.PALETTE} has been edited since the run; repeat the run to export those classes."
 
 
 class _Stream:
@@ -113,7 +113,7 @@ class _Stream:
         self._items = resources.enter_context(Spool[Item]())
         catalog, items = Catalog.stream(store := Store.open(out))
         k = len(catalog.names)
-        finished = bool(catalog.shelves)
+        finished = bool(catalog.prefixes)
         for item in items:
             self._items.append(item)
             finished &= item.outcome is not None
@@ -124,8 +124,8 @@ class _Stream:
 
         self.names = [catalog.name(label) for label in range(1, k + 1)]
         self.cautions = list(_cautions(out, catalog))
-        self._source = Source.at(images or catalog.root, RunSettings.of(catalog.settings))
-        self.originals, self.image_url = self._source.root, image_url
+        self._reader = Reader.at(images or catalog.root, RunSettings.of(catalog.settings))
+        self.originals, self.image_url = self._reader.root, image_url
         depths = (each["bit_depth"] for each in (catalog.settings, catalog.palette) if each)
         self._bit_depth = next((depth for depth in depths if depth != "auto"), None)
         remote = is_url(out.location) or is_url(self.originals.location)
@@ -187,7 +187,7 @@ class _Stream:
                 raise ImageError(
                     f"The original is not in {self.originals.location}; give its folder as --images."
                 )
-            pixels = decode(read_file(self.originals, item.path), max_pixels=self._source.max_pixels)
+            pixels = decode(read_file(self.originals, item.path), max_pixels=self._reader.max_pixels)
             if pixels.shape[:2] != (outcome.height, outcome.width):
                 raise _changed()
             return pixels
@@ -199,12 +199,12 @@ class _Stream:
 
     def _check_original(self, item: Item) -> None:
         """A mask must not be paired with an image that it is not of."""
-        entry, given = self.originals.entry(item.path), self._source.masks
+        entry, given = self.originals.entry(item.path), self._reader.masks
         if entry is None or entry.problem:
             self.remark(item.path, f"The original is not in {self.originals.location}; see --images.")
         elif given and given.entry(item.mask) is None:
             self.remark(item.path, f"The mask in {given.location} has gone, so the original was not checked.")
-        elif entry.stamp != item.stamp and self._source.survey([replace(item, id="")])[0].id != item.id:
+        elif entry.stamp != item.stamp and self._reader.survey([replace(item, id="")])[0].id != item.id:
             raise _changed()
 
     def _mask(self, path: str, outcome: Outcome) -> bytes:
@@ -224,7 +224,7 @@ class _Stream:
         return masks.encode_mask(labels, colors)
 
     def _checkpoint(self, path: str) -> tuple[NDArray[Any], NDArray[Any]]:
-        from ifsce.flows.stored import open_run
+        from ifsce.flows.open_run import open_run
 
         with self._lock:
             try:

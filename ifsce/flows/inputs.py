@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from itertools import islice
 
 from ifsce.errors import ImageError
+from ifsce.flows.jobs.reading import Reader
 from ifsce.flows.jobs.scoring import Judge
-from ifsce.flows.jobs.survey import Source
 from ifsce.settings import RunSettings
-from ifsce.storage.catalog import Item
-from ifsce.storage.discovery import discover
-from ifsce.storage.folders import Entry, Folder
-from ifsce.storage.images import screen
-from ifsce.storage.locations import Location
-from ifsce.storage.references import References
-from ifsce.storage.sealed import digest
+from ifsce.storage.backends.folders import Entry, Folder
+from ifsce.storage.backends.locations import Location
+from ifsce.storage.inputs.discovery import discover
+from ifsce.storage.inputs.images import screen
+from ifsce.storage.inputs.references import References
+from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.checksums import digest
 
 _EXAMPLES = 8
 
@@ -26,7 +26,7 @@ class Inputs:
         root = listing.root.location
         self._masks = References(settings.mask, "mask", paths, root) if settings.mask else None
         self._truth = References(settings.truth, "truth", paths, root) if settings.truth else None
-        self.source = Source(listing.root, self._masks.folder if self._masks else None, settings.max_pixels)
+        self.reader = Reader(listing.root, self._masks.folder if self._masks else None, settings.max_pixels)
         self.judge = Judge(self._truth.folder, settings) if self._truth else None
         self.passed_over = listing.passed_over
         self.listed = listing.entries
@@ -35,7 +35,7 @@ class Inputs:
     def examples(self) -> dict[str, tuple[Folder, list[str]]]:
         """By role, each folder that workers read and a few files in it."""
         images = [entry.path for entry in islice((e for e in self.entries if not e.problem), _EXAMPLES)]
-        found = {"images": (self.source.root, images)}
+        found = {"images": (self.reader.root, images)}
         for role, references in ("masks", self._masks), ("truth", self._truth):
             if references:
                 paths = (file.path for entry in self.entries for file in references.of(entry.path))
@@ -62,7 +62,7 @@ class Inputs:
         if entry.problem:
             item.fail(entry.problem)
         try:
-            screen(self.source.root.locate(entry.path), entry.size, self._settings.max_pixels)
+            screen(self.reader.root.locate(entry.path), entry.size, self._settings.max_pixels)
         except ImageError as error:
             item.fail(str(error))
         return item

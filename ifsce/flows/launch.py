@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ifsce.flows.driver import Driver
+from ifsce.flows.open_run import Run
 from ifsce.flows.recording import tracking
-from ifsce.flows.stored import Run
 from ifsce.settings import RunSettings
-from ifsce.storage.locations import Location
+from ifsce.storage.backends.locations import Location
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -8,10 +8,10 @@ from typing import Any
 from ifsce.errors import UsageError
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.settings import RunSettings
-from ifsce.storage import outputs, replaced
-from ifsce.storage.catalog import Catalog
-from ifsce.storage.folders import Folder
-from ifsce.storage.locations import absolute, split
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.backends.locations import absolute, split
+from ifsce.storage.outputs import documents, replaced
+from ifsce.storage.store.catalog import Catalog
 
 
 def fit_settings(settings: RunSettings) -> tuple[tuple[str, str], ...]:
@@ -38,9 +38,9 @@ def given_palette(settings: RunSettings) -> Palette | None:
 
 def dormant_palette(out: Folder, old: Catalog) -> dict[str, Any] | None:
     """What a run without collection classes remembers of the last ones, with the user's latest edits."""
-    if old.palette or outputs.was_written(out, outputs.PALETTE):
+    if old.palette or documents.was_written(out, documents.PALETTE):
         with suppress(FileNotFoundError, UsageError):
-            return Palette.decode(out.read(outputs.PALETTE), outputs.PALETTE).content()
+            return Palette.decode(out.read(documents.PALETTE), documents.PALETTE).content()
     return old.palette or old.dormant
 
 
@@ -49,11 +49,11 @@ class PaletteFile:
 
     def __init__(self, out: Folder, old: Catalog, settings: RunSettings, say: Callable[[str], None]) -> None:
         self._out, self._settings, self._say = out, settings, say
-        self._file = out.read_if_present(outputs.PALETTE)
+        self._file = out.read_if_present(documents.PALETTE)
         self._present: Palette | None = None
         try:
             if self._file is not None:
-                self._present = Palette.decode(self._file, out.locate(outputs.PALETTE))
+                self._present = Palette.decode(self._file, out.locate(documents.PALETTE))
         except UsageError:
             if not (settings.refit or settings.palette):
                 raise
@@ -83,15 +83,15 @@ class PaletteFile:
             palette = self._last._replace(bit_depth=palette.bit_depth, fit=palette.fit)
         # A palette that can be read is ours by its content, even if the store's ledger has gone.
         unreadable = self._file is not None and self._present is None
-        if unreadable and not outputs.was_written(self._out, outputs.PALETTE):
-            raise outputs.in_the_way(self._out, outputs.PALETTE)
+        if unreadable and not documents.was_written(self._out, documents.PALETTE):
+            raise documents.in_the_way(self._out, documents.PALETTE)
         return palette
 
     def write(self, palette: Palette) -> None:
         """Make the file hold the adopted classes, once no table of others is left."""
         if palette != self._present:
             self._keep_work(palette)
-            outputs.write_documents(self._out, {outputs.PALETTE: palette.encode()})
+            documents.write_documents(self._out, {documents.PALETTE: palette.encode()})
 
     def _keep_work(self, successor: Palette) -> None:
         if self._file is not None and self._is_edited():
@@ -100,7 +100,7 @@ class PaletteFile:
             work = self._last.encode()
         else:
             return
-        replaced.set_aside(self._out, outputs.PALETTE, work)
+        replaced.set_aside(self._out, documents.PALETTE, work)
 
     def _is_edited(self) -> bool:
-        return self._file is not None and outputs.is_edited(self._out, outputs.PALETTE, self._file)
+        return self._file is not None and documents.is_edited(self._out, documents.PALETTE, self._file)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
-from ifsce.storage.catalog import Item
-from ifsce.storage.store import Store
+from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.commits import Store
 
 T = TypeVar("T")
 
@@ -22,15 +22,15 @@ _USUAL_BATCH, _BATCHES_EACH = 64, 8
 
 @dataclass(frozen=True)
 class StoreIndex:
-    """Which committed batches hold each image, on some shelves."""
+    """Which committed batches hold each image, on some prefixes."""
 
     _batches: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, store: Store, shelves: Iterable[str]) -> Self:
-        index = cls({shelf: {} for shelf in shelves})
-        for shelf, held in index._batches.items():
-            for commit in store.commits(shelf):
+    def read(cls, store: Store, prefixes: Iterable[str]) -> Self:
+        index = cls({prefix: {} for prefix in prefixes})
+        for prefix, held in index._batches.items():
+            for commit in store.commits(prefix):
                 alone = (commit.batch,)
                 for row in commit.rows:
                     held[row.image] = held[row.image] + alone if row.image in held else alone
@@ -44,8 +44,8 @@ class StoreIndex:
 
     def batches(self, items: Sequence[Item]) -> dict[str, list[str]]:
         return {
-            shelf: sorted({batch for item in items for batch in held.get(item.id, ())})
-            for shelf, held in self._batches.items()
+            prefix: sorted({batch for item in items for batch in held.get(item.id, ())})
+            for prefix, held in self._batches.items()
             if held
         }
 

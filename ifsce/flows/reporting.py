@@ -12,22 +12,22 @@ from typing import Any, NamedTuple
 
 from ifsce.errors import UsageError
 from ifsce.flows import plan
+from ifsce.flows.fan_out import FanOut
 from ifsce.flows.jobs.drawing import Drawing, Drawn
-from ifsce.flows.jobs.survey import Source
+from ifsce.flows.jobs.reading import Reader
+from ifsce.flows.open_run import recipe_of
 from ifsce.flows.progress import Progress
-from ifsce.flows.stored import recipe_of
-from ifsce.flows.visits import Visits
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.report import page
-from ifsce.report.album import Album
+from ifsce.report.picture_files import PictureFiles
 from ifsce.settings import RunSettings
-from ifsce.storage import outputs
-from ifsce.storage.catalog import HEAD, Catalog, Item
-from ifsce.storage.folders import Folder
-from ifsce.storage.heartbeat import exclusive
-from ifsce.storage.locations import Location, open_folder
-from ifsce.storage.sealed import digest
-from ifsce.storage.store import Store
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.backends.locations import Location, open_folder
+from ifsce.storage.outputs import documents
+from ifsce.storage.store.catalog import HEAD, Catalog, Item
+from ifsce.storage.store.checksums import digest
+from ifsce.storage.store.commits import Store
+from ifsce.storage.store.heartbeat import exclusive
 
 # The least confident images get their pictures however short the run: so many, up to so many pixels.
 ALWAYS, _ALWAYS_PIXELS = 36, 8_000_000
@@ -49,7 +49,7 @@ def report_run(out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: 
     deadline = time.monotonic() + _SHARE * summary["timings"]["total"]
     report = _Report(out, catalog, summary, pool)
     if report.is_current():
-        report.album.remove_unused(out)
+        report.picture_files.remove_unused(out)
         return
     with report.rewritten():
         first = report.missing(report.always())
@@ -73,11 +73,11 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
     with ExitStack() as resources:
         waiting = f"A run is using {out.location}; waiting for it to end."
         resources.enter_context(exclusive(store, lambda: progress.say(waiting)))
-        catalog, summary = Catalog.load(store), out.read_if_present(outputs.SUMMARY)
+        catalog, summary = Catalog.load(store), out.read_if_present(documents.SUMMARY)
         if not (summary and catalog.items and all(item.outcome for item in catalog.items)):
             raise UsageError(f"The run in {out.location} has not finished; repeat it to resume.")
         recipe_of(out, catalog)
-        report = _Report(out, catalog, outputs.parse_summary(out, summary), Pool(local, None, resources))
+        report = _Report(out, catalog, documents.parse_summary(out, summary), Pool(local, None, resources))
         with report.rewritten():
             items = report.missing(limit)
             if items and not open_folder(catalog.root).is_folder(""):
@@ -88,18 +88,18 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
             with progress.bar("Drawing", len(items)) as advance:
                 for count in report.draw(items, slight=sum(item.pixels for item in items) < _SLIGHT_PIXELS):
                     advance(count)
-    done, places = [item.id for item in catalog.items if item.has_result], report.album.places()
+    done, places = [item.id for item in catalog.items if item.has_result], report.picture_files.places()
     return Reported(out.locate(page.PATH), len(done), sum(image in places for image in done), report.faults)
 
 
 class _Report:
     def __init__(self, out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: Pool) -> None:
         self._out, self._catalog, self._summary, self._pool = out, catalog, summary, pool
-        self.album = Album.open(out, [catalog.shelves, catalog.grouping])
+        self.picture_files = PictureFiles.open(out, [catalog.prefixes, catalog.grouping])
         self.faults: dict[str, str] = {}
 
     def is_current(self) -> bool:
-        return self.album.page == self._fingerprint()
+        return self.picture_files.page == self._fingerprint()
 
     def _fingerprint(self) -> str:
         """It changes with anything that the page shows, but for the run's timings, and with the page."""
@@ -107,7 +107,7 @@ class _Report:
         head = Store(self._out).folder.read(HEAD)  # it names the rest of the catalog by hash
         parts = [
             written and written.stamp,
-            [pack.files for pack in self.album.packs],
+            [pack.files for pack in self.picture_files.packs],
             [self._out.location, self._summary.get("versions"), self._summary.get("passed_over")],
         ]
         return digest(json.dumps(parts).encode(), head, page.frame().encode())
@@ -116,14 +116,14 @@ class _Report:
     def rewritten(self) -> Iterator[None]:
         """Write the page after the block, with the pictures made so far even if it is interrupted."""
         document = page.Page(self._out, self._catalog, self._summary)
-        self.album.keep_only(self._out, {item.id for item in self._ranked})
+        self.picture_files.keep_only(self._out, {item.id for item in self._ranked})
         try:
             yield
         finally:
-            outputs.write_documents(self._out, {page.PATH: document.render(self.album)})
-            self.album.page = self._fingerprint()
-            self.album.save(self._out)
-            self.album.remove_unused(self._out)
+            documents.write_documents(self._out, {page.PATH: document.render(self.picture_files)})
+            self.picture_files.page = self._fingerprint()
+            self.picture_files.save(self._out)
+            self.picture_files.remove_unused(self._out)
 
     @cached_property
     def _ranked(self) -> list[Item]:
@@ -136,7 +136,7 @@ class _Report:
 
     def missing(self, limit: int | None = None) -> list[Item]:
         """Those of the `limit` least confident that have no pictures, and have not been tried."""
-        places = self.album.places()
+        places = self.picture_files.places()
         return [item for item in self._ranked[:limit] if not (item.id in places or item.path in self.faults)]
 
     def draw_until(self, deadline: float, first: list[Item]) -> None:
@@ -158,20 +158,20 @@ class _Report:
 
     @cached_property
     def _index(self) -> plan.StoreIndex:
-        return plan.StoreIndex.read(Store(self._out), self._catalog.shelves.values())
+        return plan.StoreIndex.read(Store(self._out), self._catalog.prefixes.values())
 
     def draw(self, items: Sequence[Item], *, slight: bool) -> Iterator[int]:
-        """Add these images' pictures to the album, and yield the size of each job that ends."""
+        """Add these images' pictures to the picture_files, and yield the size of each job that ends."""
         if not items:
             return
         settings, palette = recipe_of(self._out, self._catalog)
         is_sparse = len(items) < _SPARSE * len(self._ranked)
         index = plan.StoreIndex() if is_sparse else self._index
-        source = Source.at(self._catalog.root, settings)
-        visits = Visits(source, self._out, settings, palette, index, self._pool, slight)
+        reader = Reader.at(self._catalog.root, settings)
+        fan_out = FanOut(reader, self._out, settings, palette, index, self._pool, slight)
         work = Work[Item, Drawn](
             "report",
-            lambda some: Drawing(visits.to([replace(item, outcome=None) for item in some])),
+            lambda some: Drawing(fan_out.to([replace(item, outcome=None) for item in some])),
             lambda item: Drawn(None, {item.path: "Its pictures crash their worker."}),
         )
         # Images that were committed together stay together, so a job opens few commits.
@@ -181,10 +181,10 @@ class _Report:
         for pack, faults in self._pool.map(
             work, list(plan.cut(together, shares, self._pool.size)), slight=slight
         ):
-            self.album.packs += [pack] if pack else []
+            self.picture_files.packs += [pack] if pack else []
             self.faults |= faults
             if time.monotonic() - saved > _SAVE_SECONDS:
-                self.album.save(self._out)
+                self.picture_files.save(self._out)
                 saved = time.monotonic()
             yield len(faults) + (len(pack.images) if pack else 0)
 

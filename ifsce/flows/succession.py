@@ -6,11 +6,12 @@ from posixpath import join
 
 from ifsce.errors import UsageError, count
 from ifsce.flows.dropped_results import Dropped, dropped_results
-from ifsce.settings import RunSettings, flag_of
-from ifsce.storage import masks, outputs, replaced
-from ifsce.storage.catalog import Catalog, Item
-from ifsce.storage.folders import Entry, Folder
-from ifsce.storage.locations import absolute
+from ifsce.settings import RunSettings
+from ifsce.settings.declaration import flag_of
+from ifsce.storage.backends.folders import Entry, Folder
+from ifsce.storage.backends.locations import absolute
+from ifsce.storage.outputs import documents, masks, replaced
+from ifsce.storage.store.catalog import Catalog, Item
 
 
 def with_absolute_paths(settings: RunSettings) -> RunSettings:
@@ -41,7 +42,7 @@ def _typed(value: object) -> str:
 class Succession:
     def __init__(self, out: Folder, old: Catalog, settings: RunSettings, root: str) -> None:
         self._out, self._old, self._settings, self._root = out, old, settings, root
-        self._changes = changed_settings(RunSettings.of(old.settings), settings) if old.shelves else []
+        self._changes = changed_settings(RunSettings.of(old.settings), settings) if old.prefixes else []
         self._dropped = Dropped([], "")
         self._unsampled: set[str] = set()
         self.sample = settings.sample
@@ -49,7 +50,7 @@ class Succession:
 
     def choose(self, listed: list[Entry], sampled: list[Entry]) -> list[Entry]:
         """The run's images. A sample is added to the results that OUT has from the same settings."""
-        if self.sample is None or not self._old.shelves:
+        if self.sample is None or not self._old.prefixes:
             return sampled
         chosen = {entry.path for entry in sampled}
         others = {join(self._root, entry.path): entry for entry in listed if entry.path not in chosen}
@@ -86,14 +87,14 @@ class Succession:
         sentences = []
         if self._changes:
             sentences.append(f"The settings have changed: {'; '.join(self._changes)}.")
-        elif old.shelves not in ({}, new.shelves) and not (old.settings["refit"] and self._settings.refit):
+        elif old.prefixes not in ({}, new.prefixes) and not (old.settings["refit"] and self._settings.refit):
             cause = "The classes have changed" if old.palette != new.palette else "ifsce has changed"
             sentences.append(f"{cause}, so every result is made again.")
         keeps = bool(sentences or alarm)
         if gone:
             example = f"{'such as ' * (len(gone) > 1)}{gone[0].path}"
             sentences.append(f"Dropped the results of {count(len(gone), 'image')}, {example}.")
-        if keeps and (kept := outputs.keep_results(self._out, with_palette=old.palette != new.palette)):
+        if keeps and (kept := documents.keep_results(self._out, with_palette=old.palette != new.palette)):
             place = self._out.locate(replaced.FOLDER)
             sentences.append(f"The previous tables are kept in {place}, with {kept} in their names.")
         if sentences:

@@ -6,7 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import (
+from ifsce.pipeline.clustering.kmeans import group_means
+from ifsce.pipeline.compiled.arrays import (
     Bytes2,
     Doubles1,
     Doubles2,
@@ -17,8 +18,7 @@ from ifsce.pipeline.arrays import (
     Unsigned,
     narrowed,
 )
-from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.kmeans import group_means
+from ifsce.pipeline.compiled.kernels import kernel
 
 # Rec. 601.
 LUMA = (0.299, 0.587, 0.114)

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles2, Unsigned
 from ifsce.pipeline.classes import Classes
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.nystrom import Blocks
-from ifsce.pipeline.paint import paint
+from ifsce.pipeline.compiled.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles2, Unsigned
+from ifsce.pipeline.paper.nystrom import Blocks
+from ifsce.pipeline.pixels.paint import paint
 from ifsce.pipeline.stages import Method, Stage
+from ifsce.pipeline.units.histogram import Histogram
 
 Pair = tuple[float, float] | float
 """(m1, m2); for the methods without them, a fuzzifier, a sigma or the share of pixels sampled."""
@@ -132,7 +132,7 @@ class Result:
     def members(self) -> PerPair[Unsigned]:
         """For each chosen pair, its own segmentation, shaped and numbered like `labels`."""
         record = self._record("members")
-        return PerPair(record.pairs, lambda row: paint(self.histogram.index, record.labels[row]))
+        return PerPair(record.pairs, lambda row: paint(self._pick(self.histogram.index), record.labels[row]))
 
     def at(self, pick: Callable[[Unsigned], Unsigned]) -> "Result":
         """The same, with maps of only the pixels that `pick` takes from a (rows, columns) array."""

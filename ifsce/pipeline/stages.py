@@ -5,7 +5,23 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import Any, TypeVar, get_type_hints
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_RECIPES: dict[Callable[..., Any], tuple[str, int]] = {}
+
+
+def recipe(name: str, version: int = 1) -> Callable[[_Function], _Function]:
+    """Name what a stage's function computes. Checkpoints go by this name, so the code may move or be renamed.
+
+    Raise `version` whenever the same input would give another record.
+    """
+
+    def register(function: _Function) -> _Function:
+        _RECIPES[function] = name, version
+        return function
+
+    return register
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,15 +29,14 @@ class Stage:
     """One step for one image: `compute(*records of the parents, **options)`.
 
     `compute` returns a *record*: a dataclass whose fields are all NumPy arrays, named by its return
-    annotation. It must be deterministic. It sees no setting but its options, so none can be missing from
-    the key. Raise `version` whenever the same input would give another record.
+    annotation. It is a `recipe`, and must be deterministic. It sees no setting but its options, so none can
+    be missing from the key.
     """
 
     name: str
     compute: Callable[..., Any]
     parents: tuple["Stage", ...]
     options: Mapping[str, Any]
-    version: int = 1
     cheap: bool = False  # it is computed whenever it is needed, and never stored
 
     @property
@@ -32,8 +47,8 @@ class Stage:
     def key(self) -> str:
         """Equal for stages that give equal records, so methods and settings share their checkpoints."""
         parents = [parent.key for parent in self.parents]
-        recipe = [self.name, self.compute.__name__, self.version, self.options, parents]
-        return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
+        parts = [self.name, *_RECIPES[self.compute], self.options, parents]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
     def record(self) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.pipeline.metrics import NAMES as SCORES
-from ifsce.storage.catalog import Catalog, Outcome
+from ifsce.storage.store.catalog import Catalog, Outcome
 
 # Regions come in hundreds. An image's pictures have them all, and the page itself only the largest.
 _MOST_CLASSES = 16

@@ -12,11 +12,11 @@ from urllib.parse import quote
 
 import numpy as np
 
-from ifsce.report.album import FOLDER, Album
 from ifsce.report.columns import column, columns
-from ifsce.storage.catalog import Catalog
-from ifsce.storage.folders import Folder
-from ifsce.storage.sealed import digest
+from ifsce.report.picture_files import FOLDER, PictureFiles
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.store.catalog import Catalog
+from ifsce.storage.store.checksums import digest
 
 PATH = f"{FOLDER}/index.html"
 
@@ -61,15 +61,17 @@ class Page:
         }
         self._data = _literal(columns(catalog) | about)
 
-    def render(self, album: Album) -> bytes:
-        places = album.places()
+    def render(self, picture_files: PictureFiles) -> bytes:
+        places = picture_files.places()
         found = np.full((len(self._images), 2), -1)
         for row, image in enumerate(self._images):
             if image in places:
                 found[row] = places[image]
         pictures = {
-            "basis": album.basis,
-            "packs": [[path.removeprefix(f"{FOLDER}/") for path in pack.files] for pack in album.packs],
+            "basis": picture_files.basis,
+            "packs": [
+                [path.removeprefix(f"{FOLDER}/") for path in pack.files] for pack in picture_files.packs
+            ],
             "places": column(found, "i4"),
         }
         script = f"const DATA = {self._data};\nconst ALBUM = {_literal(pictures)};"

@@ -15,7 +15,7 @@ from imagecodecs import deflate_encode
 from numpy.typing import NDArray
 from PIL import Image
 
-from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.result import Result
 
 _VIEW_SIDE, _TILE_SIDE = 1200, 320

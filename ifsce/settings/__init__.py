@@ -8,13 +8,15 @@ import difflib
 import pkgutil
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
 from ifsce.errors import UsageError
 from ifsce.settings import values
 from ifsce.settings.config import read_config
+from ifsce.settings.declaration import setting
+from ifsce.settings.pixels import PixelSettings
 from ifsce.settings.values import auto_or, number, one_of, whole
 
 # One module is one method. They are listed and not imported, so that `--help` loads no numba.
@@ -26,31 +28,8 @@ METHODS = tuple(
 MOST_SHARED_CLASSES = 32
 
 
-def setting(
-    default: Any,
-    parse: values.Parser,
-    form: str,
-    summary: str,
-    *,
-    advanced: bool = False,
-    refits: bool = False,
-    incidental: bool = False,
-) -> Any:
-    """Declare a setting. `form` shows its value in `--help`; a switch has none.
-
-    With `refits`, a change to it asks for a new fit of a collection's classes. An `incidental` one decides
-    how a run goes, and not what it finds in an image.
-    """
-    traits = {"advanced": advanced, "refits": refits, "incidental": incidental}
-    return field(default=default, metadata={"parse": parse, "form": form, "summary": summary} | traits)
-
-
-def flag_of(name: str) -> str:
-    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
-
-
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(PixelSettings):
     """What decides the labels of an image. None stands for `auto`, or for not given."""
 
     k: int | None = setting(
@@ -75,30 +54,7 @@ class Settings:
         None, number(0, 1), "0..1", "for regions, instead of k: 0 is coarse and 1 is fine (default: 0.5)"
     )
     smooth: bool = setting(False, values.switch, "", "remove speckle from colour classes")
-    ignore_color: tuple[int, ...] | None = setting(
-        None,
-        values.color,
-        "COLOR",
-        "leave out pixels of this colour, such as white or '#00b140'",
-        refits=True,
-    )
     seed: int = setting(0, whole(0, 2**32 - 1), "N", "the seed of every random choice", refits=True)
-    ignore_tolerance: float = setting(
-        20.0,
-        number(0, 442),
-        "NUMBER",
-        "the RGB distance within which a colour is ignored",
-        advanced=True,
-        refits=True,
-    )
-    bit_depth: int | None = setting(
-        None,
-        auto_or(whole(6, 16)),
-        "N|auto",
-        "the bits that 16-bit images use (default: auto)",
-        advanced=True,
-        refits=True,
-    )
     max_k: int = setting(
         8, whole(2, 32), "N", "the most classes that automatic k may find", advanced=True, refits=True
     )

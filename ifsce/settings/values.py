@@ -8,8 +8,8 @@ words that complete "... must be".
 import math
 import os
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, SupportsInt
 
 Parser = Callable[[Any], Any]
 
@@ -83,6 +83,11 @@ def fuzzifiers(value: Any) -> tuple[float, ...]:
     if not (2 <= len(parsed) <= 32 and all(1.01 <= m <= 100 for m in parsed)):
         raise ValueError("2 to 32 different numbers from 1.01 to 100")
     return tuple(sorted(parsed))
+
+
+def hex_color(rgb: Iterable[SupportsInt]) -> str:
+    """Three values from 0 to 255 as `#rrggbb`."""
+    return f"#{bytes(map(int, rgb)).hex()}"
 
 
 def color(value: Any) -> tuple[int, ...]:

@@ -10,8 +10,9 @@ import pytest
 import ifsce
 from ifsce.cli.main import main
 from ifsce.settings import METHODS
-from ifsce.storage import disk, images
-from ifsce.storage.images import IMAGE_SUFFIXES
+from ifsce.storage.backends import disk
+from ifsce.storage.inputs import images
+from ifsce.storage.inputs.images import IMAGE_SUFFIXES
 from tests import naive, samples
 from tests.scenes import collection, computed, masks, published, save, scene, table
 

@@ -11,7 +11,7 @@ from scipy.io import loadmat
 from ifsce.cli.main import main
 from ifsce.flows import evaluation
 from ifsce.pipeline.metrics import NAMES
-from ifsce.storage import disk
+from ifsce.storage.backends import disk
 from tests import samples
 from tests.scenes import computed, masks, save, table
 

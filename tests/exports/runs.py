@@ -3,11 +3,11 @@
 import numpy as np
 
 from ifsce.settings import RunSettings
-from ifsce.storage.catalog import Catalog, Item, Outcome
-from ifsce.storage.locations import open_folder
-from ifsce.storage.masks import encode_mask, mask_path
-from ifsce.storage.sealed import digest
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.outputs.masks import encode_mask, mask_path
+from ifsce.storage.store.catalog import Catalog, Item, Outcome
+from ifsce.storage.store.checksums import digest
+from ifsce.storage.store.commits import Store
 from tests.scenes import save
 
 

@@ -11,10 +11,10 @@ from label_studio_sdk.converter.brush import decode_rle
 from pycocotools import mask as coco_mask
 from skimage.transform import downscale_local_mean
 
-from ifsce.storage.exports import coco, label_studio, ome_zarr
-from ifsce.storage.exports._colors import distinct_colors
-from ifsce.storage.exports._png import labels_of, recolored
-from ifsce.storage.masks import encode_mask
+from ifsce.storage.outputs.exports import coco, label_studio, ome_zarr
+from ifsce.storage.outputs.exports._colors import distinct_colors
+from ifsce.storage.outputs.exports._png import labels_of, recolored
+from ifsce.storage.outputs.masks import encode_mask
 
 # Lengths on both sides of each width that either code chooses between.
 LENGTHS = st.sampled_from(

@@ -14,10 +14,10 @@ from PIL import Image
 import ifsce
 from ifsce.cli.main import main
 from ifsce.flows.export import export
-from ifsce.storage.catalog import Catalog
-from ifsce.storage.exports import FORMATS
-from ifsce.storage.locations import open_folder
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.outputs.exports import FORMATS
+from ifsce.storage.store.catalog import Catalog
+from ifsce.storage.store.commits import Store
 from tests.exports import readers
 from tests.exports.runs import files, painted, speckle
 from tests.scenes import COMMAND, collection, save, scene

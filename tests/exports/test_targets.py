@@ -12,11 +12,11 @@ import pytest
 
 from ifsce import UsageError
 from ifsce.flows.export import export
-from ifsce.storage import catalog
-from ifsce.storage.disk import PARTIAL, Disk
-from ifsce.storage.exports import _tree
-from ifsce.storage.locations import open_folder
-from ifsce.storage.store import Store
+from ifsce.storage.backends.disk import PARTIAL, Disk
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.outputs.exports import _tree
+from ifsce.storage.store import catalog
+from ifsce.storage.store.commits import Store
 from tests.exports.runs import files, painted, speckle
 
 FILES = [("coco", "to.json"), ("label-studio", "to.json"), ("voc", "to.zip")]

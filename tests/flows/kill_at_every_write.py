@@ -55,14 +55,14 @@ def main(scratch, start):
     old = published(before)
     run(photos, scratch / "undisturbed")
     expected, wanted = published(scratch / "undisturbed"), committed(scratch / "undisturbed")
-    shelves = {path.name for path in scratch.glob("undisturbed/store.zarr/*/*/")}
+    prefixes = {path.name for path in scratch.glob("undisturbed/store.zarr/*/*/")}
     for write in itertools.count():
         shutil.copytree(before, out)
         if not killed_at(write, photos, out):
             break
         left = {name: data for name, data in published(out).items() if not name.endswith("-partial")}
         assert left.items() <= old.items() or left.items() <= expected.items(), f"a mix at write {write}"
-        kept = committed(out, shelves)
+        kept = committed(out, prefixes)
         run(photos, out)
         assert published(out) == expected, f"other results after write {write}"
         assert computed(out) == {stage: len(wanted[stage] - kept.get(stage, set())) for stage in wanted}

@@ -12,7 +12,7 @@ import ifsce
 from ifsce.cli.main import main
 from ifsce.flows.driver import Driver
 from ifsce.flows.recording.display import tick_line
-from ifsce.storage import disk
+from ifsce.storage.backends import disk
 from tests.scenes import computed, masks, published, save, scene, table
 
 

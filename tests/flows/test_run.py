@@ -10,8 +10,8 @@ import zarr
 from PIL import Image
 
 import ifsce
-from ifsce.flows import visits
-from ifsce.storage import disk
+from ifsce.flows import fan_out
+from ifsce.storage.backends import disk
 from tests.scenes import collection, computed, masks, published, save, scene, table
 
 STAGES = ["histogram", "memberships", "nystrom", "members", "ensemble"]
@@ -157,14 +157,14 @@ def test_a_transparent_image_is_empty(tmp_path, out):
 
 
 def test_a_file_that_changes_mid_run_is_not_stored_under_its_old_id(photos, out, monkeypatch):
-    batches = visits.plan.batches
+    batches = fan_out.plan.batches
 
     def change_then_plan(*arguments):
         save(photos / "002.png", scene(99))
         return batches(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(visits.plan, "batches", change_then_plan)
+        patch.setattr(fan_out.plan, "batches", change_then_plan)
         assert "changed" in run(photos, out).failures["002.png"]
     save(photos / "002.png", scene(2))
     run(photos, out)

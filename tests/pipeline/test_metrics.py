@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, jaccard_score, rand_score
 
 from ifsce import ImageError
 from ifsce.pipeline import metrics
-from ifsce.storage.labels import decode_labels
+from ifsce.storage.inputs.labels import decode_labels
 
 
 def test_the_official_benchmark_gives_the_same_figures(data):

@@ -16,8 +16,8 @@ from skimage.color import rgb2lab
 from skimage.data import astronaut
 
 from ifsce import Result, UsageError, segment
-from ifsce.pipeline.color import lab
 from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.pixels.color import lab
 from ifsce.pipeline.stages import Method
 from ifsce.settings import Settings
 from tests import naive

@@ -13,10 +13,10 @@ from playwright.sync_api import expect
 
 import ifsce
 from ifsce.flows import reporting
-from ifsce.report.album import Album
 from ifsce.report.page import Page
-from ifsce.storage.locations import open_folder
-from ifsce.storage.masks import encode_mask, mask_path
+from ifsce.report.picture_files import PictureFiles
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.outputs.masks import encode_mask, mask_path
 from tests.browser import CHROMIUM, PATIENCE, chromium, made_up, settle
 from tests.scenes import masks, save, scene, table
 
@@ -71,7 +71,7 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
+def batch(browser):
     context = browser.new_context(viewport={"width": 1100, "height": 640})
     context.set_default_timeout(PATIENCE)
     page, problems, local = context.new_page(), set(), ("file:", "data:", "blob:")
@@ -79,15 +79,15 @@ def visit(browser):
     context.on("weberror", lambda raised: problems.add(raised.error.stack))
     context.on("request", lambda sent: sent.url.startswith(local) or problems.add(sent.url))
 
-    def visit(out, page=page):
+    def batch(out, page=page):
         page.goto((out / "report/index.html").as_uri())
         settle(page)
         return page
 
-    visit.context, visit.problems, visit.expected = context, problems, set()
-    yield visit
+    batch.context, batch.problems, batch.expected = context, problems, set()
+    yield batch
     context.close()
-    assert problems == visit.expected
+    assert problems == batch.expected
 
 
 def listed(page):
@@ -119,12 +119,12 @@ def publish(out, catalog, summary):
     for item in catalog.items:
         mask = encode_mask(np.ones((1, 1), np.uint8), np.zeros((1, 3)))
         folder.replace(mask_path(item.path), mask, durable=False)
-    folder.replace("report/index.html", Page(folder, catalog, summary).render(Album("")))
+    folder.replace("report/index.html", Page(folder, catalog, summary).render(PictureFiles("")))
     return out
 
 
-def test_names_stay_text_and_figures_match_the_tables(visit, drawn):
-    page, rows = visit(drawn), {row["path"]: row for row in table(drawn)}
+def test_names_stay_text_and_figures_match_the_tables(batch, drawn):
+    page, rows = batch(drawn), {row["path"]: row for row in table(drawn)}
     *ranked, empty = listed(page)
     assert (set(ranked), empty) == (set(NAMES), "clear.png")
     for name in NAMES:
@@ -147,9 +147,9 @@ def test_names_stay_text_and_figures_match_the_tables(visit, drawn):
 
 
 @pytest.mark.parametrize("kind", ["drawn", "undrawn"])
-def test_the_layers_show_the_image_and_its_mask(visit, request, kind):
+def test_the_layers_show_the_image_and_its_mask(batch, request, kind):
     out = request.getfixturevalue(kind)
-    page, original, labels = visit(out), scene(1, SHAPE), masks(out)[NAMES[1]]
+    page, original, labels = batch(out), scene(1, SHAPE), masks(out)[NAMES[1]]
     colors = np.array(Image.open(out / mask_path(NAMES[1])).convert("RGB"))
     show(page, NAMES[1])
     if kind == "drawn":
@@ -170,9 +170,9 @@ def test_the_layers_show_the_image_and_its_mask(visit, request, kind):
     assert page.is_enabled("#layers [value=confidence]") == (kind == "drawn")
 
 
-def test_confidence_and_members_are_those_of_the_store(visit, tmp_path):
+def test_confidence_and_members_are_those_of_the_store(batch, tmp_path):
     save(tmp_path / "ramp.png", np.tile(np.arange(0, 256, 4, np.uint8), (40, 1)))
-    page = visit(run(tmp_path / "ramp.png", tmp_path / "out"))
+    page = batch(run(tmp_path / "ramp.png", tmp_path / "out"))
     result = ifsce.open_run(tmp_path / "out")["ramp.png"]
     show(page, "ramp.png")
     page.keyboard.press("4")
@@ -191,8 +191,8 @@ def test_confidence_and_members_are_those_of_the_store(visit, tmp_path):
     expect(page.locator(".member").first).to_have_attribute("aria-pressed", "true")
 
 
-def test_a_review_by_keyboard_ends_in_a_list_that_a_run_takes(visit, drawn, tmp_path):
-    page = visit(drawn)
+def test_a_review_by_keyboard_ends_in_a_list_that_a_run_takes(batch, drawn, tmp_path):
+    page = batch(drawn)
     order = listed(page)
     for key in ("ArrowRight", "ArrowRight", "x", "Enter"):
         page.keyboard.press(key)
@@ -216,7 +216,7 @@ def test_a_review_by_keyboard_ends_in_a_list_that_a_run_takes(visit, drawn, tmp_
     page.keyboard.press("?")
     expect(page.locator("#keys")).to_be_visible()
 
-    visit(drawn).select_option("#only", "Marked")
+    batch(drawn).select_option("#only", "Marked")
     assert listed(page) == [order[1], order[3]]
     name, text = saved(page, "Save the list of 2 marked")
     (tmp_path / name).write_text(text, "utf-8")
@@ -224,7 +224,7 @@ def test_a_review_by_keyboard_ends_in_a_list_that_a_run_takes(visit, drawn, tmp_
     assert sorted(Path(path).name for path in again) == sorted(Path(order[at]).name for at in (1, 3))
 
 
-def test_marks_survive_a_slow_browser_another_tab_and_a_run_that_lacks_their_image(visit, out):
+def test_marks_survive_a_slow_browser_another_tab_and_a_run_that_lacks_their_image(batch, out):
     def marked(page):
         page.select_option("#only", "Marked")
         return sorted(listed(page))
@@ -233,7 +233,7 @@ def test_marks_survive_a_slow_browser_another_tab_and_a_run_that_lacks_their_ima
         page.get_by_title(path).press("x")
 
     # Now and then, Chromium never saves the storage of a page that uses it while its scripts first run.
-    visit.context.add_init_script(
+    batch.context.add_init_script(
         """const read = Storage.prototype.getItem;
         Storage.prototype.getItem = function (key) {
           if (document.currentScript) console.error("Storage is used too early.");
@@ -241,17 +241,17 @@ def test_marks_survive_a_slow_browser_another_tab_and_a_run_that_lacks_their_ima
         }"""
     )
     paths = [item.path for item in made_up(3, "s3://bucket/photos")[0].items]
-    first = visit(publish(out, *made_up(3, "s3://bucket/photos")))
-    second = visit(out, visit.context.new_page())
+    first = batch(publish(out, *made_up(3, "s3://bucket/photos")))
+    second = batch(out, batch.context.new_page())
     mark(second, paths[2])
     expect(first.locator(".marked .name")).to_have_text(paths[2:])
     second.close()
-    mark(visit(publish(out, *made_up(2, "s3://bucket/photos"))), paths[0])
+    mark(batch(publish(out, *made_up(2, "s3://bucket/photos"))), paths[0])
     assert marked(first) == paths[:1]
-    assert marked(visit(publish(out, *made_up(3, "s3://bucket/photos")))) == paths[::2]
+    assert marked(batch(publish(out, *made_up(3, "s3://bucket/photos")))) == paths[::2]
 
 
-def test_originals_are_found_by_any_name_and_lie_as_their_masks_do(visit, tmp_path):
+def test_originals_are_found_by_any_name_and_lie_as_their_masks_do(batch, tmp_path):
     stored, exif = scene(2, (40, 64)), Image.Exif()
     stored[:12] = 255
     names = [os.fsdecode(b"caf\xe9.bmp")]
@@ -259,7 +259,7 @@ def test_originals_are_found_by_any_name_and_lie_as_their_masks_do(visit, tmp_pa
     for suffix, orientation in ("jpg", 6), ("jpeg", 3), ("png", 8), ("avif", 3), ("webp", 3), ("tif", 1):
         exif[0x0112] = orientation
         names.append(save(tmp_path / "in" / f"{suffix}-turned.{suffix}", stored, exif=exif).name)
-    page = visit(run(tmp_path / "in", tmp_path / "out", pictured=False))
+    page = batch(run(tmp_path / "in", tmp_path / "out", pictured=False))
     page.select_option("#sort", "Path")
     page.locator(".tile").first.click()
     page.keyboard.press("1")
@@ -274,30 +274,30 @@ def test_originals_are_found_by_any_name_and_lie_as_their_masks_do(visit, tmp_pa
         page.keyboard.press("ArrowRight")
 
 
-def test_moved_folders(visit, tmp_path):
+def test_moved_folders(batch, tmp_path):
     save(tmp_path / "old/in/a.png", scene(0))
     run(tmp_path / "old/in", tmp_path / "old/out", pictured=False)
     run(tmp_path / "old/in", tmp_path / "old/whole")
     shutil.move(tmp_path / "old", tmp_path / "new")
     shutil.move(tmp_path / "new/whole/report", tmp_path / "sent/report")
-    page = visit(tmp_path / "sent")
+    page = batch(tmp_path / "sent")
     expect(page.locator(".tile canvas")).to_have_count(2)
-    assert not visit.problems
+    assert not batch.problems
 
-    show(visit(tmp_path / "new/out"), "a.png")
+    show(batch(tmp_path / "new/out"), "a.png")
     assert "only the original and its mask" in page.text_content("#details")
     shutil.rmtree(tmp_path / "new/in")
-    show(visit(tmp_path / "new/out"), "a.png")
+    show(batch(tmp_path / "new/out"), "a.png")
     assert "only the mask" in page.text_content("#details")
-    visit.expected.add("Failed to load resource: net::ERR_FILE_NOT_FOUND")
+    batch.expected.add("Failed to load resource: net::ERR_FILE_NOT_FOUND")
 
 
-def test_sorting_filtering_and_paging(visit, out):
+def test_sorting_filtering_and_paging(batch, out):
     catalog, summary = made_up(150, "s3://bucket/photos", k=40)
     done = {item.path: item.outcome for item in catalog.items if item.has_result}
     summary["settings"] |= {"method": "regions", "k": "auto", "detail": 0.9}
     done[flagged := catalog.items[7].path].reason = "Look <here>."
-    page = visit(publish(out, catalog, summary))
+    page = batch(publish(out, catalog, summary))
     order = sorted(done, key=lambda path: done[path].confidence)
     assert listed(page) == order[:60]
     page.keyboard.press("n")
@@ -331,13 +331,13 @@ def test_sorting_filtering_and_paging(visit, out):
     assert "--classes collection" not in page.text_content("#classes")
 
 
-def test_the_palette_is_renamed_recoloured_merged_and_saved_with_its_other_keys(visit, out):
+def test_the_palette_is_renamed_recoloured_merged_and_saved_with_its_other_keys(batch, out):
     catalog, summary = made_up(6, "s3://bucket/photos", k=3)
     names = ["soil", "</script>", "soil", "sky"]
     entries = [{"center": [1.0, n], "color": f"#00000{n}", "name": name} for n, name in enumerate(names)]
     catalog.palette = {"9": 2**70, "classes": entries, "1": "$& é"}
     catalog.names = ["soil", "</script>", "sky"]
-    page = visit(publish(out, catalog, summary))
+    page = batch(publish(out, catalog, summary))
     page.get_by_role("tab", name="Classes").click()
     assert saved(page, "Save palette.json") == ("palette.json", json.dumps(catalog.palette, indent=2) + "\n")
     page.get_by_label("Name of class 1").fill(' 土 "$1" ')
@@ -355,7 +355,7 @@ def test_the_palette_is_renamed_recoloured_merged_and_saved_with_its_other_keys(
     assert [field.input_value() for field in page.locator(".palette [type=text]").all()] == names
 
 
-def test_a_run_takes_the_palette_as_the_page_shows_it(visit, photos, out):
+def test_a_run_takes_the_palette_as_the_page_shows_it(batch, photos, out):
     def rename(number, text):
         page.get_by_label(f"Name of class {number}").fill(text)
         page.keyboard.press("Tab")
@@ -363,7 +363,7 @@ def test_a_run_takes_the_palette_as_the_page_shows_it(visit, photos, out):
     def shown(fields):
         return page.locator(fields).evaluate_all("(all) => all.map((each) => each.text ?? each.value)")
 
-    page = visit(run(photos, out, method="ifsce", classes="collection"))
+    page = batch(run(photos, out, method="ifsce", classes="collection"))
     page.get_by_role("tab", name="Classes").click()
     for parted in (1, 3):
         page.get_by_label("Merge class 1").select_option("with class 3")
@@ -381,8 +381,8 @@ def test_a_run_takes_the_palette_as_the_page_shows_it(visit, photos, out):
     assert {area["name"] for area in table(out, "areas.csv")} == {"dry épi", "class 2"}
 
 
-def test_nothing_overflows_a_phone_and_the_theme_switches(visit, drawn):
-    page = visit(drawn)
+def test_nothing_overflows_a_phone_and_the_theme_switches(batch, drawn):
+    page = batch(drawn)
     page.set_viewport_size({"width": 360, "height": 700})
     for tab in ("Classes", "Failures", "Run", "Images"):
         page.get_by_role("tab", name=tab).click()
@@ -399,8 +399,8 @@ def test_nothing_overflows_a_phone_and_the_theme_switches(visit, drawn):
     assert page.evaluate("document.getElementById('viewer').scrollWidth") <= 360
 
 
-def test_a_run_in_which_everything_fails_opens_on_the_failures(visit, photos, out):
-    page = visit(run(photos / BROKEN, out))
+def test_a_run_in_which_everything_fails_opens_on_the_failures(batch, photos, out):
+    page = batch(run(photos / BROKEN, out))
     expect(page.locator("#failures td").first).to_have_text(BROKEN)
     for tab in ("Classes", "Images"):
         page.get_by_role("tab", name=tab).click()

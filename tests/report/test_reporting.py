@@ -17,10 +17,10 @@ import ifsce
 from ifsce.cli.main import main
 from ifsce.flows import driver, reporting
 from ifsce.flows.jobs import drawing
-from ifsce.pipeline.picture import picture
+from ifsce.pipeline.pixels.picture import picture
 from ifsce.report.pictures import draw
-from ifsce.storage import disk
-from ifsce.storage.catalog import Catalog
+from ifsce.storage.backends import disk
+from ifsce.storage.store.catalog import Catalog
 from tests.scenes import collection, masks, save, scene, table
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from ifsce.storage import lease, outages
-from ifsce.storage.locations import open_folder
+from ifsce.storage.backends import lease, outages
+from ifsce.storage.backends.locations import open_folder
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace) -> int:
-    from ifsce.storage.cleaning import clean
-    from ifsce.storage.locations import open_folder
+    from ifsce.storage.backends.locations import open_folder
+    from ifsce.storage.store.clean import clean
 
     freed = clean(open_folder(arguments.out), text.say_waiting)
     if kinds := [kind for kind, _ in freed.sizes.most_common() if freed.files[kind]]:

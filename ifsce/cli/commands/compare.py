@@ -28,7 +28,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def call(arguments: argparse.Namespace) -> int:
     from ifsce.flows.comparison import compare
-    from ifsce.report.sheet import is_sheet
+    from ifsce.report.comparison_picture import is_sheet
 
     methods = (arguments.methods or "").replace(",", " ").split()
     picture = Path(arguments.picture).expanduser() if arguments.picture else _unused_name()

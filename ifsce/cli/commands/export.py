@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from ifsce.cli import text
-from ifsce.storage.exports import FORMATS
+from ifsce.storage.outputs.exports import FORMATS
 
 if TYPE_CHECKING:
     from ifsce.flows.export import Remark

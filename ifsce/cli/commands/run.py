@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import ifsce
 from ifsce.cli import text
 from ifsce.cli.options import declare_inputs, declare_settings, given_settings
-from ifsce.flows import tally
+from ifsce.flows import summary_lines
 
 if TYPE_CHECKING:
-    from ifsce.flows.stored import Run
+    from ifsce.flows.open_run import Run
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def call(arguments: argparse.Namespace) -> int:
 def _closing_summary(run: "Run") -> list[str]:
     summary = run.summary
     images = text.count(sum(summary["images"].values()), "image")
-    lines = [f"{images} in {summary['timings']['total']:.1f} s: {tally.of_run(summary)}."]
+    lines = [f"{images} in {summary['timings']['total']:.1f} s: {summary_lines.of_run(summary)}."]
     if summary["passed_over"]:
         lines.append(f"Passed over, as not images: {text.count(summary['passed_over'], 'file')}.")
     if "classes" in summary:
@@ -36,7 +36,7 @@ def _closing_summary(run: "Run") -> list[str]:
         lines.append(
             text.printable(f"Classes: {', '.join(summary['classes'])}. Name or merge them in {file}.")
         )
-    lines += tally.flagged(summary["flagged"])
+    lines += summary_lines.flagged(summary["flagged"])
     if "scores" in summary:
         lines.append(text.scores_line(summary["scores"]))
         if unscored := summary["images"]["ok"] - summary["scores"]["images"]:

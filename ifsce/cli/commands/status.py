@@ -3,7 +3,7 @@
 import argparse
 
 from ifsce.cli import text
-from ifsce.flows import tally
+from ifsce.flows import summary_lines
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -11,9 +11,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace) -> int:
-    from ifsce.storage.heartbeat import Heartbeat, is_running
-    from ifsce.storage.locations import open_folder
-    from ifsce.storage.store import Store
+    from ifsce.storage.backends.locations import open_folder
+    from ifsce.storage.store.commits import Store
+    from ifsce.storage.store.heartbeat import Heartbeat, is_running
 
     store = Store.open(open_folder(arguments.out))
     running = is_running(store)
@@ -22,8 +22,8 @@ def call(arguments: argparse.Namespace) -> int:
     state = "Running" if running else "Finished" if finished else "Stopped before the end"
     print(f"{state}; started {beat.started}.")
     done = sum(beat.images.values())
-    print(f"{done:,} of {text.count(beat.total, 'image')} done: {tally.by_status(beat.images)}.")
-    for line in (*tally.flagged(beat.flagged), *beat.notices, *filter(None, [beat.refusal])):
+    print(f"{done:,} of {text.count(beat.total, 'image')} done: {summary_lines.by_status(beat.images)}.")
+    for line in (*summary_lines.flagged(beat.flagged), *beat.notices, *filter(None, [beat.refusal])):
         print(text.printable(line))
     if beat.earlier:
         print("Notices of earlier runs:", *(f"  {text.printable(line)}" for line in beat.earlier), sep="\n")

@@ -14,8 +14,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace) -> int:
-    from ifsce.storage.locations import open_folder
-    from ifsce.storage.verification import verify
+    from ifsce.storage.backends.locations import open_folder
+    from ifsce.storage.store.verify import verify
 
     last = time.monotonic()
 

@@ -9,20 +9,20 @@ import numpy as np
 
 from ifsce.errors import StoreError
 from ifsce.pipeline.stages import Method, Stage
-from ifsce.storage.sealed import digest
-from ifsce.storage.store import Commit, Row, Store
+from ifsce.storage.store.checksums import digest
+from ifsce.storage.store.commits import Commit, Row, Store
 
-Batches = Mapping[str, Iterable[str]]  # names of committed batches, by shelf
+Batches = Mapping[str, Iterable[str]]  # names of committed batches, by prefix
 
 
-def shelf(stage: Stage) -> str:
+def prefix(stage: Stage) -> str:
     """Where a stage's commits are in the store."""
     return f"{stage.name}/{stage.key}"
 
 
-def shelves(method: Method) -> dict[str, str]:
-    """The shelf of each stage that is stored, by name."""
-    return {name: shelf(stage) for name, stage in method.stages.items() if stage.is_stored}
+def prefixes(method: Method) -> dict[str, str]:
+    """The prefix of each stage that is stored, by name."""
+    return {name: prefix(stage) for name, stage in method.stages.items() if stage.is_stored}
 
 
 class CommitDamagedError(StoreError):
@@ -50,33 +50,33 @@ class Checkpoints:
         self.store = store
         self._slots: dict[tuple[str, str], _Slot] = {}
         self._waiting: dict[str, list[tuple[Row, Any]]] = defaultdict(list)
-        self._open: dict[str, tuple[Commit, list[Any]]] = {}  # the last commit read on each shelf
+        self._open: dict[str, tuple[Commit, list[Any]]] = {}  # the last commit read on each prefix
         for commit in filter(None, commits):
             for position, row in enumerate(commit.rows):
-                self._slots.setdefault((commit.shelf, row.basis), _Slot(row, commit, position))
+                self._slots.setdefault((commit.prefix, row.basis), _Slot(row, commit, position))
 
     def find(self, stage: Stage, basis: str) -> _Slot | None:
-        return self._slots.get((shelf(stage), basis))
+        return self._slots.get((prefix(stage), basis))
 
     def add(self, stage: Stage, image: str, basis: str, record: Any) -> _Slot:
         arrays = {field.name: np.asarray(getattr(record, field.name), order="C") for field in fields(record)}
         layout = str([(array.shape, array.dtype.str) for array in arrays.values()]).encode()
         row = Row(image, basis, digest(layout, *(array.data for array in arrays.values())))
-        waiting = self._waiting[shelf(stage)]
-        slot = self._slots[shelf(stage), basis] = _Slot(row, None, len(waiting))
+        waiting = self._waiting[prefix(stage)]
+        slot = self._slots[prefix(stage), basis] = _Slot(row, None, len(waiting))
         waiting.append((row, arrays))
         return slot
 
     def load(self, stage: Stage, slot: _Slot) -> Any:
         if slot.commit is None:
-            return stage.record(**self._waiting[shelf(stage)][slot.position][1])
-        commit, records = self._open.get(shelf(stage), (None, []))
+            return stage.record(**self._waiting[prefix(stage)][slot.position][1])
+        commit, records = self._open.get(prefix(stage), (None, []))
         if commit is not slot.commit:
             try:
                 records = self.store.load(slot.commit)
             except StoreError as error:
                 raise CommitDamagedError(slot.commit, error) from None
-            self._open[shelf(stage)] = slot.commit, records
+            self._open[prefix(stage)] = slot.commit, records
         return stage.record(**records[slot.position])
 
     def commit(self) -> Commit | None:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from ifsce.errors import IfsceError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage
-from ifsce.flows.jobs.visit import Visit
-from ifsce.pipeline.picture import picture
+from ifsce.flows.jobs.image_batch import ImageBatch
+from ifsce.pipeline.pixels.picture import picture
 from ifsce.pipeline.result import Result
-from ifsce.report.album import Pack, write_pack
+from ifsce.report.picture_files import Pack, write_pack
 from ifsce.report.pictures import Pictures, draw
-from ifsce.storage.catalog import Item
-from ifsce.storage.store import Store
+from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.commits import Store
 
 _QUICK_PIXELS, _QUICK_SECONDS = 500_000, 0.025  # for one image
 _WARMING_SECONDS = 0.1  # the first picture loads libraries
@@ -28,34 +28,34 @@ class Drawn(NamedTuple):
 class Drawing:
     """It raises nothing, since pictures are not worth a run."""
 
-    visit: Visit
+    batch: ImageBatch
 
     def __call__(self) -> Drawn:
-        visit = self.visit
+        batch = self.batch
         pictures: dict[str, Pictures] = {}
         faults = {}
         try:
             # Opening a batch's checkpoints takes longer than a quick method needs for a few small images.
-            is_quick = sum(item.pixels for item in visit.items) < _QUICK_PIXELS * len(visit.items)
+            is_quick = sum(item.pixels for item in batch.items) < _QUICK_PIXELS * len(batch.items)
             allowed = time.thread_time() + _WARMING_SECONDS
-            for item in visit.items:
+            for item in batch.items:
                 try:
-                    checkpoints = Checkpoints(Store(visit.out), []) if is_quick else self._stored
+                    checkpoints = Checkpoints(Store(batch.out), []) if is_quick else self._stored
                     pictures[item.id] = self._draw(checkpoints, item)
                 except Exception as error:
                     faults[item.path] = _reason(error)
                 is_quick &= time.thread_time() < (allowed := allowed + _QUICK_SECONDS)
-            return Drawn(write_pack(visit.out, pictures) if pictures else None, faults)
+            return Drawn(write_pack(batch.out, pictures) if pictures else None, faults)
         except Exception as error:
-            return Drawn(None, {item.path: _reason(error) for item in visit.items})
+            return Drawn(None, {item.path: _reason(error) for item in batch.items})
 
     @cached_property
     def _stored(self) -> Checkpoints:
-        return Checkpoints(Store(self.visit.out), self.visit.commits())
+        return Checkpoints(Store(self.batch.out), self.batch.commits())
 
     def _draw(self, checkpoints: Checkpoints, item: Item) -> Pictures:
         """What the checkpoints lack is computed again, and not committed."""
-        method, (image, mask) = self.visit.method, self.visit.pixels(item)
+        method, (image, mask) = self.batch.method, self.batch.pixels(item)
         root = method.stages["picture"]
         lineage = Lineage(checkpoints, item.id, lambda: root.compute(image, mask, **root.options))
         return draw(picture(image, bit_depth=root.options["bit_depth"]), Result(method, lineage.record))

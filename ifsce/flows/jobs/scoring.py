@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.flows.jobs.survey import read_file
+from ifsce.flows.jobs.reading import read_file
 from ifsce.pipeline import metrics
 from ifsce.settings import RunSettings
-from ifsce.storage.catalog import NOT_SCORED
-from ifsce.storage.folders import Folder
-from ifsce.storage.labels import decode_labels
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.inputs.labels import decode_labels
+from ifsce.storage.store.catalog import NOT_SCORED
 
 Verdict = tuple[dict[str, float], str]  # the scores, or none and the reason
 

@@ -16,7 +16,7 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.exceptions import ObjectNotFound
 
 from ifsce.errors import visible
-from ifsce.flows import tally
+from ifsce.flows import summary_lines
 from ifsce.flows.driver import Driver
 
 _REFRESH_SECONDS = 2.0
@@ -26,11 +26,13 @@ _REASON = textwrap.TextWrapper(64, " " * 8, " " * 8)  # the UI does not wrap cod
 
 
 def headline(summary: Mapping[str, Any]) -> str:
-    return f"{tally.of_run(summary)} in {summary['timings']['total']:.1f} s."
+    return f"{summary_lines.of_run(summary)} in {summary['timings']['total']:.1f} s."
 
 
 def tick_line(summary: Mapping[str, Any]) -> str:
-    return visible(" ".join([headline(summary), *tally.flagged(summary["flagged"]), *summary["notices"]]))
+    return visible(
+        " ".join([headline(summary), *summary_lines.flagged(summary["flagged"]), *summary["notices"]])
+    )
 
 
 def markdown(summary: Mapping[str, Any], out: str, failures: Mapping[str, str]) -> str:
@@ -41,7 +43,7 @@ def markdown(summary: Mapping[str, Any], out: str, failures: Mapping[str, str]) 
         f"    Input:  {visible(summary['input'])}",
         f"    Output: {visible(out)}",
     ]
-    if notices := [*tally.flagged(summary["flagged"]), *summary["notices"]]:
+    if notices := [*summary_lines.flagged(summary["flagged"]), *summary["notices"]]:
         lines += ["", "### Notices", "", *(line for each in notices for line in _REASON.wrap(visible(each)))]
     if failures:
         lines += ["", "### Failed", ""]

@@ -31,9 +31,9 @@ from ifsce.flows.recording import orphans, tracking
 from ifsce.flows.recording.timetable import Timetable, local
 from ifsce.flows.workers import lifeline, remote
 from ifsce.settings import RunSettings
-from ifsce.storage.discovery import NoImagesError
-from ifsce.storage.locations import absolute, exists, open_folder
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import absolute, exists, open_folder
+from ifsce.storage.inputs.discovery import NoImagesError
+from ifsce.storage.store.commits import Store
 
 _LOCK = "runs/schedule.lock"
 _PARAMETER_BYTES = 500_000  # Prefect's cap is 512 KiB

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ifsce.errors import IfsceError, UsageError
 from ifsce.flows.workers import lifeline
-from ifsce.storage.locations import resolved
-from ifsce.storage.sealed import digest
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import resolved
+from ifsce.storage.store.checksums import digest
+from ifsce.storage.store.commits import Store
 
 if TYPE_CHECKING:
     import httpx

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import ifsce
 from ifsce.errors import UsageError
-from ifsce.storage.sealed import digest
+from ifsce.storage.store.checksums import digest
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -15,7 +15,7 @@ async def _work(lifeline: Lifeline) -> None:
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # the driver reports what goes wrong
     dask.config.set(DASK_SETTINGS)
-    import_module("ifsce.flows.jobs.batch")
+    import_module("ifsce.flows.jobs.segmenting")
     gc.freeze()
     # Batches are sized to fit, and no result stays here. So Dask's memory limit could only pause us for ever.
     worker = await Worker(

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.affinity import exemplars
-from ifsce.pipeline.arrays import Doubles2, Ints1, Singles2, Unsigned, narrowed
 from ifsce.pipeline.baselines.partitions import Partition, Partitions, around, gathered
 from ifsce.pipeline.baselines.points import Points
-from ifsce.pipeline.blas import one_thread
-from ifsce.pipeline.color import LEAST_JND
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kmeans import group_means, kmeans, squared_distances
-from ifsce.pipeline.nystrom import Blocks
-from ifsce.pipeline.spectral import embed
+from ifsce.pipeline.clustering.affinity_propagation import exemplars
+from ifsce.pipeline.clustering.kmeans import group_means, kmeans, squared_distances
+from ifsce.pipeline.clustering.spectral import embed
+from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Singles2, Unsigned, narrowed
+from ifsce.pipeline.compiled.blas import one_thread
+from ifsce.pipeline.paper.nystrom import Blocks
+from ifsce.pipeline.pixels.color import LEAST_JND
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram
 
 _SAMPLE = 0.01
 # Two opposite corners of a box around each space.
@@ -41,6 +42,7 @@ class Cosine:
         return Blocks(self.a, self.b, self.order.astype(np.int64))
 
 
+@recipe("cosine_blocks")
 def cosine_blocks(points: Points, *, space: str, landmarks: int, seed: int) -> Cosine:
     """INJW's eq. 9. The landmarks are the points that 1% of the pixels fall on, up to `landmarks`.
 
@@ -59,6 +61,7 @@ def cosine_blocks(points: Points, *, space: str, landmarks: int, seed: int) -> C
     return Cosine(narrowed(order, len(order)), block[:, :count].copy(), block[:, count:].copy())
 
 
+@recipe("propagated")
 def propagated(
     histogram: Histogram, points: Points, blocks: Cosine, *, k: int | None, max_k: int | None
 ) -> Partitions:

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.pipeline.arrays import Singles2, Singles3, Unsigned
 from ifsce.pipeline.baselines.partitions import Partitions, filled, gathered
 from ifsce.pipeline.baselines.points import RESTARTS, TOLERANCE, Points
-from ifsce.pipeline.cmeans import cmeans, fuzzy_memberships, packed
-from ifsce.pipeline.fuzzy import MAX_ITERATIONS, interval_fcm, pairs_of
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kmeans import kmeans
-from ifsce.pipeline.validity import best_fits, validity
+from ifsce.pipeline.clustering.cmeans import cmeans, fuzzy_memberships, packed
+from ifsce.pipeline.clustering.interval_cmeans import MAX_ITERATIONS, interval_fcm, pairs_of
+from ifsce.pipeline.clustering.kmeans import kmeans
+from ifsce.pipeline.clustering.validity import best_fits, validity
+from ifsce.pipeline.compiled.arrays import Singles2, Singles3, Unsigned
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Fits:
         return self.values[row, :, self.of_unit]
 
 
+@recipe("plain_fits")
 def plain_fits(points: Points, *, fuzzifiers: Sequence[float], seed: int) -> Fits:
     """Plain FCM for each m, each from a random start of its own."""
     values = np.empty((len(fuzzifiers), points.k, len(points.counts)), np.float32)
@@ -42,6 +44,7 @@ def plain_fits(points: Points, *, fuzzifiers: Sequence[float], seed: int) -> Fit
     return Fits(np.array(fuzzifiers), points.of_unit, values)
 
 
+@recipe("interval_fits")
 def interval_fits(points: Points, *, fuzzifiers: Sequence[float], best_pairs: int, seed: int) -> Fits:
     """Interval type-2 FCM for each pair m1 < m2. Of those that settle, keep the best by each index."""
     pairs = pairs_of(*fuzzifiers)
@@ -59,6 +62,7 @@ def interval_fits(points: Points, *, fuzzifiers: Sequence[float], best_pairs: in
     return Fits(pairs[chosen], points.of_unit, fits.memberships[chosen])
 
 
+@recipe("strongest")
 def strongest(histogram: Histogram, points: Points, fits: Fits, *, most: int | None) -> Partitions:
     """Each point goes to its strongest fuzzy class, in each of the first `most` fits."""
     each = ((u.argmax(axis=0).astype(np.uint8), u.max(axis=0) / u.sum(axis=0)) for u in fits.values[:most])

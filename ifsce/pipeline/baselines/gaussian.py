@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2, Singles2, Unsigned, narrowed
 from ifsce.pipeline.baselines.partitions import Partition, Partitions, around, gathered
 from ifsce.pipeline.baselines.points import Points
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kmeans import kmeans, squared_distances
-from ifsce.pipeline.nystrom import Blocks
-from ifsce.pipeline.spectral import embed
+from ifsce.pipeline.clustering.kmeans import kmeans, squared_distances
+from ifsce.pipeline.clustering.spectral import embed
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Singles2, Unsigned, narrowed
+from ifsce.pipeline.paper.nystrom import Blocks
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram
 
 # The automatic sigma, as a share of the spread of the colours.
 _SIGMA = 1 / 3
@@ -43,6 +44,7 @@ class Gaussian:
         return Blocks(similarity(self.landmarks), similarity(self.rest), self.order.astype(np.int64))
 
 
+@recipe("gaussian_blocks")
 def gaussian_blocks(
     points: Points, *, sigma: float | None, scales: Sequence[float], landmarks: int | None, seed: int
 ) -> Gaussian:
@@ -57,6 +59,7 @@ def gaussian_blocks(
     return Gaussian(sigmas, narrowed(order, len(order)), colors[:count], colors[count:])
 
 
+@recipe("spectral")
 def spectral(histogram: Histogram, points: Points, blocks: Gaussian, *, seed: int) -> Partitions:
     """For each sigma, k-means on the embedding. Both count a point as all of its pixels."""
 
@@ -67,6 +70,7 @@ def spectral(histogram: Histogram, points: Points, blocks: Gaussian, *, seed: in
     return gathered(histogram, points, blocks.pairs, map(partition, range(len(blocks.pairs))))
 
 
+@recipe("exact_spectral")
 def exact_spectral(histogram: Histogram, points: Points, *, sigma: float | None, seed: int) -> Partitions:
     """The same, with every point a landmark."""
     blocks = gaussian_blocks(points, sigma=sigma, scales=[1.0], landmarks=None, seed=seed)

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Bytes1, Bytes2, Doubles2, Singles1
 from ifsce.pipeline.baselines.points import Points
 from ifsce.pipeline.classes import Classes, classes, dark_to_light, undivided
-from ifsce.pipeline.cmeans import fill_empty, nearest, packed
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kmeans import group_means
-from ifsce.pipeline.mcla import mcla
+from ifsce.pipeline.clustering.cmeans import fill_empty, nearest, packed
+from ifsce.pipeline.clustering.kmeans import group_means
+from ifsce.pipeline.clustering.mcla import mcla
+from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Doubles2, Singles1
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram
 
 Partition = tuple[Bytes1, Singles1]
 """For each point, its class from 0 and how clearly it belongs there."""
@@ -29,6 +30,7 @@ class Partitions:
     """(units,), in 0..1: the share of a unit's membership that its class holds, averaged over the members."""
 
 
+@recipe("consensus")
 def consensus(histogram: Histogram, points: Points, members: Partitions, *, seed: int) -> Classes:
     """MCLA, which leaves a lone member as it is. Confidence is the members' agreement times their clarity."""
     if points.k == 0:

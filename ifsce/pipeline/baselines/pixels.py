@@ -8,7 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import (
+from ifsce.pipeline.baselines.points import RESTARTS, TOLERANCE, Points
+from ifsce.pipeline.classes import Classes, classes
+from ifsce.pipeline.clustering.cmeans import cmeans, fill_empty, fuzzy_memberships, nearest, packed
+from ifsce.pipeline.clustering.kmeans import kmeans
+from ifsce.pipeline.compiled.arrays import (
     Bytes1,
     Bytes2,
     Counts,
@@ -20,15 +24,12 @@ from ifsce.pipeline.arrays import (
     Singles2,
     Singles3,
 )
-from ifsce.pipeline.baselines.points import RESTARTS, TOLERANCE, Points
-from ifsce.pipeline.classes import Classes, classes
-from ifsce.pipeline.cmeans import cmeans, fill_empty, fuzzy_memberships, nearest, packed
-from ifsce.pipeline.color import in_space
-from ifsce.pipeline.distinct import Distinct, distinct
-from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.kmeans import kmeans
-from ifsce.pipeline.paint import paint
-from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.pixels.color import in_space
+from ifsce.pipeline.pixels.paint import paint
+from ifsce.pipeline.pixels.picture import Picture
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.distinct_colors import Distinct, distinct
 
 _GRADES = 8
 _COLORS_AT_ONCE = 2**16
@@ -59,6 +60,7 @@ class Assignment:
         return self.values
 
 
+@recipe("fit_pixels")
 def fit_pixels(picture: Picture, points: Points, *, m: float, space: str, seed: int) -> Assignment:
     """FCM, or k-means at m = 1."""
     found, k = distinct(picture), points.k
@@ -90,6 +92,7 @@ def fit_pixels(picture: Picture, points: Points, *, m: float, space: str, seed: 
     )
 
 
+@recipe("pixel_classes")
 def pixel_classes(assignment: Assignment) -> Classes:
     mxb, mpbm = assignment.validity
     return classes(assignment, assignment.groups, assignment.confidence, mxb=mxb, mpbm=mpbm)

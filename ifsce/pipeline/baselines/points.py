@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1, Unsigned, narrowed
-from ifsce.pipeline.auto_k import choose_k
-from ifsce.pipeline.cmeans import fuzzy_memberships
-from ifsce.pipeline.color import in_space
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.validity import validity
+from ifsce.pipeline.clustering.cmeans import fuzzy_memberships
+from ifsce.pipeline.clustering.validity import validity
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Unsigned, narrowed
+from ifsce.pipeline.paper.choose_k import choose_k
+from ifsce.pipeline.pixels.color import in_space
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram
 
 RESTARTS = 48
 """The k-means runs on the points from which a fit takes its start."""
@@ -54,6 +55,7 @@ class Points:
         return mxb, mpbm
 
 
+@recipe("points")
 def points(
     histogram: Histogram, *, k: int | None, max_k: int | None, seed: int | None, space: str, binned: bool
 ) -> Points:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2, Doubles3, Ints1, Out
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
-from ifsce.pipeline.color import in_space
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kernels import helper, rare_kernel
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Doubles3, Ints1, Out
+from ifsce.pipeline.compiled.kernels import helper, rare_kernel
+from ifsce.pipeline.pixels.color import in_space
+from ifsce.pipeline.units.histogram import Histogram
 
 _ROUNDS = 30
 _STARTS = 4  # the classes that are tried as the image's commonest colour

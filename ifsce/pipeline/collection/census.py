@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2
-from ifsce.pipeline.graph import Graph, graph
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.order_free import OrderFreeHistogram
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2
+from ifsce.pipeline.energy.graph import Graph, graph
+from ifsce.pipeline.units.histogram import Histogram
+from ifsce.pipeline.units.order_free import OrderFreeHistogram
 from ifsce.settings import Settings
 
 SAMPLE = 256

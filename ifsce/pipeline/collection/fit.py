@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2
 from ifsce.pipeline.classes import LUMA
+from ifsce.pipeline.clustering.kmeans import group_means, kmeans, squared_distances
 from ifsce.pipeline.collection.adapt import adapt
 from ifsce.pipeline.collection.census import Census
 from ifsce.pipeline.collection.join import joined
 from ifsce.pipeline.collection.model import FARTHEST, LEAST_LIGHT, NOTICEABLE, Model, rows
 from ifsce.pipeline.collection.palette import Entry, Palette, first_name
 from ifsce.pipeline.collection.strays import with_reach
-from ifsce.pipeline.color import in_space
-from ifsce.pipeline.kmeans import group_means, kmeans, squared_distances
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2
+from ifsce.pipeline.pixels.color import in_space
+from ifsce.settings.values import hex_color
 
 _RESTARTS = 8
 _POWERS = (1.0, 0.5, 0.0)  # of the counts: the lower, the better a rare colour's chance of a class
@@ -93,9 +94,7 @@ def palette_of(found: Fit, bit_depth: int | None, settings: tuple[tuple[str, str
             for *part, owner in zip(model.centers, model.spreads, model.classes, strict=True)
             if owner == j
         )
-        entries.append(
-            Entry(first_name(label), f"#{bytes(map(int, colors[j])).hex()}", *zip(*own, strict=True))
-        )
+        entries.append(Entry(first_name(label), hex_color(colors[j]), *zip(*own, strict=True)))
     return Palette(tuple(entries), model.space, model.light, model.drift, model.reach, bit_depth, settings)
 
 

@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
+from ifsce.pipeline.clustering.kmeans import squared_distances
 from ifsce.pipeline.collection.adapt import adapt, weighted
 from ifsce.pipeline.collection.census import Specimen
 from ifsce.pipeline.collection.model import Model
-from ifsce.pipeline.energy import descend
-from ifsce.pipeline.kmeans import squared_distances
+from ifsce.pipeline.energy.descent import descend
 
 # Shape only settles what colour leaves open. Alone, it would join plants to the soil that they lie on.
 _TIE = 1.25  # times the distance of the closest pair

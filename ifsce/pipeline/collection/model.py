@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ifsce.pipeline.arrays import Doubles3
+from ifsce.pipeline.compiled.arrays import Doubles3
 
 Triple = tuple[float, ...]
 

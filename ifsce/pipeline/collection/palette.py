@@ -201,7 +201,7 @@ def _name(value: Any) -> str:
 
 
 def _color(value: Any) -> str:
-    return f"#{bytes(values.color(value)).hex()}"
+    return values.hex_color(values.color(value))
 
 
 def _point(value: Any) -> Any:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2, Ints1
+from ifsce.pipeline.clustering.kmeans import group_means, squared_distances
 from ifsce.pipeline.collection.model import Model
-from ifsce.pipeline.energy import descend
-from ifsce.pipeline.graph import graph
-from ifsce.pipeline.kmeans import group_means, squared_distances
-from ifsce.pipeline.order_free import OrderFreeHistogram
-from ifsce.pipeline.search import search
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1
+from ifsce.pipeline.energy.descent import descend
+from ifsce.pipeline.energy.graph import graph
+from ifsce.pipeline.energy.search import search
+from ifsce.pipeline.units.order_free import OrderFreeHistogram
 
 
 def polished(

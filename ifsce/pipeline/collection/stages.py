@@ -6,17 +6,17 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Bytes1, Doubles1
 from ifsce.pipeline.classes import Classes, doubt_bounds
+from ifsce.pipeline.clustering.kmeans import squared_distances
 from ifsce.pipeline.collection.adapt import adapt, weighted
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.collection.polish import polished
 from ifsce.pipeline.collection.strays import strayness
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kmeans import squared_distances
-from ifsce.pipeline.order_free import OrderFreeHistogram
-from ifsce.pipeline.stages import Method, Stage
+from ifsce.pipeline.compiled.arrays import Bytes1, Doubles1
+from ifsce.pipeline.stages import Method, Stage, recipe
+from ifsce.pipeline.units.histogram import Histogram
+from ifsce.pipeline.units.order_free import OrderFreeHistogram
 
 ADAPTATION = "adaptation"
 
@@ -33,6 +33,7 @@ class Adaptation:
     """(1,): the share of the pixels in such rows."""
 
 
+@recipe("adaptation")
 def adaptation(histogram: OrderFreeHistogram, *, model: Model) -> Adaptation:
     """The memberships are those of fuzzy c-means with m = 2, among the centres that the image has."""
     if not histogram.counts.size:
@@ -49,6 +50,7 @@ def adaptation(histogram: OrderFreeHistogram, *, model: Model) -> Adaptation:
     return Adaptation(labels.astype(np.uint8), memberships.astype(np.float16), unexplained)
 
 
+@recipe("merged")
 def merged(histogram: Histogram, adapted: Adaptation, *, groups: list[int]) -> Classes:
     """A class that the image lacks keeps its label, with no pixels. An empty image has no classes."""
     k, group_of = (max(groups) + 1) * bool(histogram.counts.size), np.array(groups)
@@ -65,6 +67,7 @@ def merged(histogram: Histogram, adapted: Adaptation, *, groups: list[int]) -> C
     )
 
 
+@recipe("colored")
 def colored(classes: Classes, *, colors: list[str]) -> Classes:
     rgb = np.frombuffer(bytes.fromhex("".join(colors).replace("#", "")), np.uint8).reshape(-1, 3)
     return replace(classes, colors=rgb[: len(classes.pixels)])

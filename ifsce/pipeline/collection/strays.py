@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Doubles2
 from ifsce.pipeline.collection.adapt import adapt, weighted
 from ifsce.pipeline.collection.model import NOTICEABLE, Model
-from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2
+from ifsce.pipeline.units.histogram import Histogram
 
 _USUAL_LIGHT = 2.5  # standard deviations; a stronger light could explain almost any colour
 _REACH = 2.5  # times the usual distance

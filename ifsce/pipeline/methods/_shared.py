@@ -3,9 +3,9 @@
 from typing import Any
 
 from ifsce.errors import UsageError
-from ifsce.pipeline.histogram import MAX_CLASSES
-from ifsce.pipeline.picture import picture
+from ifsce.pipeline.pixels.picture import picture
 from ifsce.pipeline.stages import Stage
+from ifsce.pipeline.units.histogram import MAX_CLASSES
 from ifsce.settings import Settings
 
 

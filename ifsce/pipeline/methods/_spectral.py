@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ifsce.pipeline.members import members
 from ifsce.pipeline.methods._shared import checked_k
-from ifsce.pipeline.nystrom import nystrom
+from ifsce.pipeline.paper.members import members
+from ifsce.pipeline.paper.nystrom import nystrom
 from ifsce.pipeline.stages import Stage
 from ifsce.settings import Settings
 

@@ -1,11 +1,11 @@
 """The default method: the paper's stages on an order-free histogram, started and judged by one energy."""
 
-from ifsce.pipeline.graph import graph
-from ifsce.pipeline.guided import guided_ensemble, guided_memberships
+from ifsce.pipeline.energy.graph import graph
+from ifsce.pipeline.energy.stages import guided_ensemble, guided_memberships
 from ifsce.pipeline.methods._shared import picture_stage
 from ifsce.pipeline.methods._spectral import fitting_options, members_stage
-from ifsce.pipeline.order_free import order_free_histogram
 from ifsce.pipeline.stages import Method, Stage
+from ifsce.pipeline.units.order_free import order_free_histogram
 from ifsce.settings import Settings
 
 

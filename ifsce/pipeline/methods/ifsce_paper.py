@@ -1,12 +1,12 @@
 """IFSCE as published: the interval fuzzy spectral clustering ensemble."""
 
-from ifsce.pipeline.color import USUAL_JND
-from ifsce.pipeline.ensemble import ensemble
-from ifsce.pipeline.histogram import histogram
-from ifsce.pipeline.memberships import memberships
 from ifsce.pipeline.methods._shared import picture_stage
 from ifsce.pipeline.methods._spectral import fitting_options, members_stage
+from ifsce.pipeline.paper.ensemble import ensemble
+from ifsce.pipeline.paper.memberships import memberships
+from ifsce.pipeline.pixels.color import USUAL_JND
 from ifsce.pipeline.stages import Method, Stage
+from ifsce.pipeline.units.histogram import histogram
 from ifsce.settings import Settings
 
 

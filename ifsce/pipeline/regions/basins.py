@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Out, Singles1, Singles2, Singles3
-from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.compiled.arrays import Out, Singles1, Singles2, Singles3
+from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.regions.graph import (
     Ids1,
     Ids2,

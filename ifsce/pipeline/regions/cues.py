@@ -5,16 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from ifsce.pipeline import lanes
-from ifsce.pipeline.arrays import Singles1, Singles2, Singles3
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.compiled import simd
+from ifsce.pipeline.compiled.arrays import Singles1, Singles2, Singles3
+from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.regions.graph import Ids1, Ids2, components, cracks, distinct, sums
 from ifsce.pipeline.regions.planes import blurred, framed, halved, opponent, plane_sums
 from ifsce.pipeline.regions.pyramid import covering, pyramid
+from ifsce.pipeline.units.histogram import Histogram
 
-PROTOTYPES = 2 * lanes.WIDTH
+PROTOTYPES = 2 * simd.WIDTH
 
 # The columns of `Graph.inside`, in blocks of lanes. Each holds a mean times the area.
 COLOR, ROW, COLUMN, FRAME, AREA = slice(0, 3), 3, 4, 5, 6
@@ -182,20 +182,20 @@ def _histograms(points: Singles2, owners: Ids1, count: int, softness: float) -> 
 @kernel
 def _memberships(points: Singles2, centers: Singles3, softness: float, owners: Ids1, count: int) -> Singles3:
     """FCM's memberships at m = 1.5, summed by owner. `softness` is added to each squared distance."""
-    totals, spare = np.zeros((count, 2, lanes.WIDTH), np.float32), np.empty((1, lanes.WIDTH), np.float32)
+    totals, spare = np.zeros((count, 2, simd.WIDTH), np.float32), np.empty((1, simd.WIDTH), np.float32)
     for point in range(len(owners)):
         owner = owners[point]
         if owner < 0:
             continue
-        low = high = lanes.spread(softness)
+        low = high = simd.spread(softness)
         for axis in range(len(points)):
-            low_gap = lanes.load(centers, (axis, 0)) - points[axis, point]
-            high_gap = lanes.load(centers, (axis, 1)) - points[axis, point]
+            low_gap = simd.load(centers, (axis, 0)) - points[axis, point]
+            high_gap = simd.load(centers, (axis, 1)) - points[axis, point]
             low, high = low + low_gap * low_gap, high + high_gap * high_gap
         low, high = 1.0 / (low * low), 1.0 / (high * high)
-        share = np.float32(1) / lanes.lane_sum(low + high, spare)
-        lanes.store(totals, (owner, 0), lanes.load(totals, (owner, 0)) + low * share)
-        lanes.store(totals, (owner, 1), lanes.load(totals, (owner, 1)) + high * share)
+        share = np.float32(1) / simd.lane_sum(low + high, spare)
+        simd.store(totals, (owner, 0), simd.load(totals, (owner, 0)) + low * share)
+        simd.store(totals, (owner, 1), simd.load(totals, (owner, 1)) + high * share)
     return totals
 
 

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Ints1
 from ifsce.pipeline.classes import Classes, classes
-from ifsce.pipeline.histogram import Histogram
+from ifsce.pipeline.compiled.arrays import Doubles1, Ints1
 from ifsce.pipeline.regions.graph import components
 from ifsce.pipeline.regions.hierarchy import Hierarchy
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram
 
 USUAL_ODDS = 2 / 3
 """The cut at a detail of one half. Covering peaks near it in cross-validation."""
@@ -16,6 +17,7 @@ USUAL_ODDS = 2 / 3
 _NEARBY = 2.0 ** np.array([-1, -0.5, 0.5, 1])
 
 
+@recipe("cut")
 def cut(superpixels: Histogram, hierarchy: Hierarchy, *, k: int | None, detail: float | None) -> Classes:
     """`k` regions, or as near to that as there can be; or else, those that `detail` asks for."""
     count = len(superpixels.counts)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ifsce.pipeline import lanes
-from ifsce.pipeline.arrays import Singles1, Singles2, Singles3
-from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.compiled import simd
+from ifsce.pipeline.compiled.arrays import Singles1, Singles2, Singles3
+from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.regions import cues
 from ifsce.pipeline.regions.graph import Ids2
 
@@ -28,7 +28,7 @@ def diffuse(graph: cues.Graph, odds: Singles1) -> None:
     inertia = (np.sqrt(area[:, 0]) / 10).astype(np.float32)
 
     def spread(values: Singles2, steps: int) -> Singles2:
-        blocks = values.reshape(len(values), -1, lanes.WIDTH)
+        blocks = values.reshape(len(values), -1, simd.WIDTH)
         return _walk(blocks, inertia, graph.pairs, flows, steps).reshape(values.shape)
 
     scale = area * np.sqrt(area.sum(dtype=float))
@@ -36,7 +36,7 @@ def diffuse(graph: cues.Graph, odds: Singles1) -> None:
     start = [inside[:, cues.COLORS] / area, inside[:, cues.TEXTONS] / area, np.sin(phases), np.cos(phases)]
     near = spread(np.hstack(start, dtype=np.float32), _NEAR_STEPS)
     inside[:, cues.SPREAD_COLORS.start : cues.NEAR_WAVES.stop] = near * area
-    inside[:, cues.FAR_WAVES] = spread(near[:, -lanes.WIDTH :].copy(), _FAR_STEPS) * area
+    inside[:, cues.FAR_WAVES] = spread(near[:, -simd.WIDTH :].copy(), _FAR_STEPS) * area
 
 
 @kernel
@@ -50,18 +50,18 @@ def _walk(start: Singles3, inertia: Singles1, pairs: Ids2, flows: Singles1, step
         degrees[pairs[pair, 1]] += flows[pair]
     for block in range(blocks):
         for node in range(count):
-            lanes.store(
-                totals, (node, block), lanes.load(start, (node, block)) * (degrees[node] + inertia[node])
+            simd.store(
+                totals, (node, block), simd.load(start, (node, block)) * (degrees[node] + inertia[node])
             )
         for step in range(steps + 1):
             for node in range(count):
-                mean = lanes.load(totals, (node, block)) * (np.float32(1) / (degrees[node] + inertia[node]))
+                mean = simd.load(totals, (node, block)) * (np.float32(1) / (degrees[node] + inertia[node]))
                 # Values that fade away would become subnormal, which is slow.
                 mean = mean + 1.0 - 1.0
-                lanes.store(values, (node, block), mean)
-                lanes.store(totals, (node, block), mean * inertia[node])
+                simd.store(values, (node, block), mean)
+                simd.store(totals, (node, block), mean * inertia[node])
             for pair in range(len(pairs) * (step < steps)):
                 one, other = (np.uint32(pairs[pair, 0]), block), (np.uint32(pairs[pair, 1]), block)
-                lanes.store(totals, one, lanes.load(totals, one) + lanes.load(values, other) * flows[pair])
-                lanes.store(totals, other, lanes.load(totals, other) + lanes.load(values, one) * flows[pair])
+                simd.store(totals, one, simd.load(totals, one) + simd.load(values, other) * flows[pair])
+                simd.store(totals, other, simd.load(totals, other) + simd.load(values, one) * flows[pair])
     return values

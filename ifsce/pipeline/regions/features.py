@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ifsce.pipeline import lanes
-from ifsce.pipeline.arrays import Ints2, Singles1, Singles2, Singles3
-from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.compiled import simd
+from ifsce.pipeline.compiled.arrays import Ints2, Singles1, Singles2, Singles3
+from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.regions import cues
 from ifsce.pipeline.regions.graph import Ids2
 
@@ -17,7 +17,7 @@ _GAPS = {
     "near waves": cues.NEAR_WAVES,
     "far waves": cues.FAR_WAVES,
 }
-_BLOCKS = np.array([(span.start // lanes.WIDTH, -(-span.stop // lanes.WIDTH)) for span in _GAPS.values()])
+_BLOCKS = np.array([(span.start // simd.WIDTH, -(-span.stop // simd.WIDTH)) for span in _GAPS.values()])
 _HISTOGRAMS = slice(cues.COLORS.start, cues.SPREAD_TEXTONS.stop)
 _SIDES, _SCALES = ("smaller", "larger"), (1, 2, 4, 8)
 _COMPARED = ("colours", "textons", "lightness step", "chroma step", "strength")
@@ -64,7 +64,7 @@ def features(graph: cues.Graph, copies: int = 1) -> Singles2:
     weights = np.stack([area, frame + np.float32(1e-6)])
     means[count:] = np.einsum("wn,nc->wc", weights / weights.sum(axis=1, keepdims=True), means[:count])
     np.sqrt(means[:, _HISTOGRAMS], out=means[:, _HISTOGRAMS])  # for Hellinger's distance
-    blocks = means.reshape(count + 2, -1, lanes.WIDTH)
+    blocks = means.reshape(count + 2, -1, simd.WIDTH)
     gaps = _gaps(blocks, pairs, _BLOCKS)
     wholes = np.empty((count, 2, 2), np.int32)
     wholes[..., 0], wholes[..., 1] = np.arange(count)[:, None], (count, count + 1)
@@ -117,15 +117,15 @@ def features(graph: cues.Graph, copies: int = 1) -> Singles2:
 @kernel
 def _gaps(means: Singles3, pairs: Ids2, spans: Ints2) -> Singles2:
     """(spans, pairs): squared distances within each span of blocks."""
-    gaps, spare = np.empty((len(spans), len(pairs)), np.float32), np.empty((1, lanes.WIDTH), np.float32)
+    gaps, spare = np.empty((len(spans), len(pairs)), np.float32), np.empty((1, simd.WIDTH), np.float32)
     for pair in range(len(pairs)):
         one, other = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1])
         for span in range(len(spans)):
-            squares = lanes.spread(0.0)
+            squares = simd.spread(0.0)
             for block in range(spans[span, 0], spans[span, 1]):
-                gap = lanes.load(means, (one, block)) - lanes.load(means, (other, block))
+                gap = simd.load(means, (one, block)) - simd.load(means, (other, block))
                 squares += gap * gap
-            gaps[span, pair] = lanes.lane_sum(squares, spare)
+            gaps[span, pair] = simd.lane_sum(squares, spare)
     return gaps
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Out, Singles1, Singles2
-from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.compiled.arrays import Out, Singles1, Singles2
+from ifsce.pipeline.compiled.kernels import helper, kernel
 
 Ids1 = Annotated[NDArray[np.int32], 1]
 Ids2 = Annotated[NDArray[np.int32], 2]

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Doubles1, Out, Shorts2, Singles1
-from ifsce.pipeline.histogram import Histogram
-from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.compiled.arrays import Doubles1, Out, Shorts2, Singles1
+from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.regions.cues import LENGTH, Graph, measure
 from ifsce.pipeline.regions.diffusion import diffuse
 from ifsce.pipeline.regions.features import features
 from ifsce.pipeline.regions.graph import Ids1, Ids2
 from ifsce.pipeline.regions.network import Network, Networks, fitted
 from ifsce.pipeline.regions.rounds import rounds
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram
 
 COARSE = 110
 """The committee takes over when no more than this many merges remain."""
@@ -29,6 +30,7 @@ class Hierarchy:
     """(merges,): the highest odds of any border so far."""
 
 
+@recipe("hierarchy")
 def hierarchy(picture: Picture, superpixels: Histogram, *, weights: str) -> Hierarchy:
     """`weights` is the hash of the fitted weights, and serves only the stage's key."""
     if not (measured := measure(picture, superpixels)):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifsce.pipeline import lanes
-from ifsce.pipeline.arrays import Out, Singles1, Singles2, Singles3
-from ifsce.pipeline.kernels import helper, kernel
+from ifsce.pipeline.compiled import simd
+from ifsce.pipeline.compiled.arrays import Out, Singles1, Singles2, Singles3
+from ifsce.pipeline.compiled.kernels import helper, kernel
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 CLIP = 4.0
@@ -30,7 +30,7 @@ class Network(NamedTuple):
     def odds(self, features: Singles2) -> Singles1:
         """(n,): the odds that a person would draw each border, for positive features (features, n)."""
         rows, count = features.shape
-        odds = np.empty((-(-count // lanes.WIDTH), lanes.WIDTH), np.float32)
+        odds = np.empty((-(-count // simd.WIDTH), simd.WIDTH), np.float32)
         padded = np.empty((rows, odds.size), np.float32)
         padded[:, :count], padded[:, count:] = features, 1
         _evaluate(padded.reshape(rows, *odds.shape), *self, odds)
@@ -61,8 +61,8 @@ def fitted() -> Networks:
 
 
 @helper
-def _clipped(value: lanes.Lanes, limit: float) -> lanes.Lanes:
-    return lanes.lesser(lanes.greater(value, lanes.spread(-limit)), lanes.spread(limit))
+def _clipped(value: simd.Lanes, limit: float) -> simd.Lanes:
+    return simd.lesser(simd.greater(value, simd.spread(-limit)), simd.spread(limit))
 
 
 @kernel
@@ -75,21 +75,21 @@ def _evaluate(
     odds: Out[Singles2],
 ) -> None:
     """Each lane takes one border. The hidden layers have an even number of units."""
-    values = np.empty((2, max(len(first), len(second)), lanes.WIDTH), np.float32)
+    values = np.empty((2, max(len(first), len(second)), simd.WIDTH), np.float32)
     for block in range(len(odds)):
         for each in range(len(features)):
-            standard = (lanes.log2(lanes.load(features, (each, block))) - scaling[each, 0]) / scaling[each, 1]
-            lanes.store(values, (0, each), _clipped(standard, CLIP))
+            standard = (simd.log2(simd.load(features, (each, block))) - scaling[each, 0]) / scaling[each, 1]
+            simd.store(values, (0, each), _clipped(standard, CLIP))
         for depth in range(2):
             layer = second if depth else first
             for unit in range(0, layer.shape[1], 2):
-                one, other = lanes.spread(layer[-1, unit]), lanes.spread(layer[-1, unit + 1])
+                one, other = simd.spread(layer[-1, unit]), simd.spread(layer[-1, unit + 1])
                 for each in range(len(layer) - 1):
-                    value = lanes.load(values, (depth, each))
+                    value = simd.load(values, (depth, each))
                     one, other = one + value * layer[each, unit], other + value * layer[each, unit + 1]
-                lanes.store(values, (1 - depth, unit), lanes.greater(one, lanes.spread(0.0)))
-                lanes.store(values, (1 - depth, unit + 1), lanes.greater(other, lanes.spread(0.0)))
-        total = lanes.spread(output[-1, 0])
+                simd.store(values, (1 - depth, unit), simd.greater(one, simd.spread(0.0)))
+                simd.store(values, (1 - depth, unit + 1), simd.greater(other, simd.spread(0.0)))
+        total = simd.spread(output[-1, 0])
         for each in range(len(output) - 1):
-            total += lanes.load(values, (0, each)) * output[each, 0]
-        lanes.store(odds, (block,), lanes.exp2(_clipped(total, _SUREST)))
+            total += simd.load(values, (0, each)) * output[each, 0]
+        simd.store(odds, (block,), simd.exp2(_clipped(total, _SUREST)))

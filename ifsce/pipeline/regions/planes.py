@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Bytes1, Bytes3, Out, Singles2, Singles3
-from ifsce.pipeline.kernels import kernel
+from ifsce.pipeline.compiled.arrays import Bytes1, Bytes3, Out, Singles2, Singles3
+from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.regions.graph import Ids1
 
 

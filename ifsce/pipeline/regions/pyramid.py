@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.arrays import Bytes2, Bytes3, Out, Singles3
-from ifsce.pipeline.kernels import kernel
-from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.compiled.arrays import Bytes2, Bytes3, Out, Singles3
+from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.regions.graph import Ids1
 from ifsce.pipeline.regions.planes import opponent
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifsce.pipeline.arrays import Singles1, Singles2
+from ifsce.pipeline.compiled.arrays import Singles1, Singles2
 from ifsce.pipeline.regions.cues import Graph
 from ifsce.pipeline.regions.features import features
 from ifsce.pipeline.regions.graph import Ids1, cheapest, components

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from ifsce.errors import ImageError
-from ifsce.pipeline.arrays import Bytes1, Bytes3, Out, Shorts2, Singles2, narrowed
-from ifsce.pipeline.histogram import Histogram, measured
-from ifsce.pipeline.kernels import helper, kernel
-from ifsce.pipeline.picture import Picture
+from ifsce.pipeline.compiled.arrays import Bytes1, Bytes3, Out, Shorts2, Singles2, narrowed
+from ifsce.pipeline.compiled.kernels import helper, kernel
+from ifsce.pipeline.pixels.picture import Picture
+from ifsce.pipeline.pixels.totals import unit_totals
 from ifsce.pipeline.regions.basins import oversegment
 from ifsce.pipeline.regions.graph import Ids2, cracks, pieces
 from ifsce.pipeline.regions.pyramid import Level, pyramid
-from ifsce.pipeline.totals import unit_totals
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram, measured
 
 MAX_UNITS = 2**16 - 1
 """A mask's file has room for no more labels."""
@@ -23,6 +24,7 @@ _PASSES_WHEN_ENLARGED = 2
 _RING = np.array([(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)])
 
 
+@recipe("superpixels")
 def superpixels(picture: Picture) -> Histogram:
     """Each unit is 4-connected. The histogram has no coarser levels."""
     if not picture.keep.any():

@@ -9,8 +9,8 @@ import sys
 from markdown_it import MarkdownIt
 
 from ifsce.flows.recording.tracking import name_of
-from ifsce.storage.locations import open_folder
-from ifsce.storage.store import Store
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.store.commits import Store
 from tests.scenes import command, table
 from tests.servers import Background, held, recorded
 

@@ -1,0 +1,90 @@
+"""Taking a batch of images through their stages on a worker, and committing what that computes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from numpy.typing import NDArray
+
+from ifsce.errors import ImageError, StoreError, UsageError
+from ifsce.flows.jobs.checkpoints import Batches, Checkpoints, CommitDamagedError, Lineage
+from ifsce.flows.jobs.reading import Files, Reader
+from ifsce.pipeline.collection.palette import Palette
+from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.stages import Method
+from ifsce.settings import RunSettings
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.commits import Commit, Store
+
+T = TypeVar("T")
+
+
+class Attempt(NamedTuple, Generic[T]):
+    item: Item
+    answer: T | None  # None if the image failed
+    reason: str  # why it did
+    computed: frozenset[str] = frozenset()  # the stages
+
+
+@dataclass(frozen=True)
+class ImageBatch:
+    """Some images, and where their checkpoints are."""
+
+    reader: Reader
+    out: Folder
+    settings: RunSettings
+    palette: Palette | None
+    committed: Batches
+    items: list[Item]
+
+    @cached_property
+    def method(self) -> Method:
+        return method_for(self.settings, self.palette)
+
+    def commits(self) -> list[Commit | None]:
+        store = Store(self.out)
+        return [store.marker(prefix, batch) for prefix, names in self.committed.items() for batch in names]
+
+    def each(self, use: Callable[[Item, Lineage], T]) -> list[Attempt[T]]:
+        """Safe to repeat, and to run twice at once. `use` may be called again, and must write nothing."""
+        store, commits = Store(self.out), self.commits()
+        while True:
+            checkpoints = Checkpoints(store, commits)
+            try:
+                attempts = [self._one(use, checkpoints, item) for item in self.items]
+            except CommitDamagedError as damage:
+                store.revoke(damage.commit)
+                commits.remove(damage.commit)
+                continue
+            if (rival := checkpoints.commit()) is None:
+                return attempts
+            commits.insert(0, rival)  # go on from the winner's data
+
+    def _one(self, use: Callable[[Item, Lineage], T], checkpoints: Checkpoints, item: Item) -> Attempt[T]:
+        lineage = Lineage(checkpoints, item.id, partial(self._picture, item))
+        try:
+            return Attempt(item, use(item, lineage), "", frozenset(lineage.computed))
+        except (StoreError, OSError):
+            raise
+        except (ImageError, UsageError) as error:
+            reason = str(error)
+        except MemoryError:
+            reason = "The image does not fit in the worker's memory; use fewer workers."
+        except Exception as error:  # not even a fault of ours may cost the other images their results
+            reason = f"An unexpected {type(error).__name__} stopped this image: {error}"
+        return Attempt(item, None, reason)
+
+    @cached_property
+    def _files(self) -> dict[str, Files]:
+        """Read only once an image's pixels are needed; then its neighbours' mostly are too."""
+        return self.reader.fetch(self.items)
+
+    def pixels(self, item: Item) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """The image and its mask."""
+        return self.reader.pixels(item, self._files.pop(item.path, None))
+
+    def _picture(self, item: Item) -> Any:
+        root = self.method.stages["picture"]
+        return root.compute(*self.pixels(item), **root.options)

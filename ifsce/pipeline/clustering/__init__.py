@@ -1,0 +1,1 @@
+"""General algorithms over weighted points, which know nothing of images."""

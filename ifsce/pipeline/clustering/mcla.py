@@ -1,0 +1,113 @@
+"""The meta-clustering algorithm of Strehl and Ghosh (section 3.3), over weighted points."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pymetis
+
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Ints2
+from ifsce.pipeline.compiled.kernels import kernel
+
+# METIS takes whole edge weights.
+_RESOLUTION = 10_000
+
+
+class Consensus(NamedTuple):
+    labels: Ints1
+    """(n,), from 0."""
+    agreement: Doubles1
+    """(n,), in 0..1: the share of a point's votes that went to its label."""
+
+
+def mcla(members: Ints2, weights: Doubles1, k: int, *, seed: int) -> Consensus:
+    """Combine partitions, (members, n) with labels from 0 and the most trusted first, into k classes.
+
+    Each class of each member is a vertex, and edges carry the weighted Jaccard index. METIS cuts the graph
+    into k parts, and a point goes to the part that holds it most often. A tie goes to the earliest member.
+    Where that leaves a part with no point, the member that agrees most with the others stands in.
+    """
+    vertices, similarity = _meta_graph(members, weights)
+    k = min(k, len(similarity))
+    # Identical members leave nothing to cut.
+    if (vertices == vertices[0] + vertices[:, :1]).all():
+        return Consensus(vertices[0], np.ones(len(weights)))
+    parts = _cut(similarity, k, seed)
+    labels, agreement = _vote(vertices, parts)
+    if not np.bincount(labels, minlength=k).all():
+        support = [(len(own), similarity[own].sum()) for own in map(np.unique, vertices)]
+        member = support.index(max(support))
+        own = np.unique(vertices[member])
+        if len(own) > len(np.unique(labels)):
+            labels = np.searchsorted(own, vertices[member])
+            parts = similarity[own].argmax(axis=0)
+            parts[own] = np.arange(len(own))
+            agreement = (parts[vertices] == labels).mean(axis=0)
+    return Consensus(labels, agreement)
+
+
+def _cut(similarity: Doubles2, k: int, seed: int) -> Ints1:
+    """The part of each vertex.
+
+    METIS seeds and draws from C's one `rand`. Threads cannot disturb that, since pymetis holds the GIL.
+    """
+    if k == len(similarity):
+        return np.arange(k)
+    strengths = np.ceil(similarity * _RESOLUTION).astype(np.int64)
+    sources, targets = np.nonzero(strengths)
+    graph = pymetis.CSRAdjacency(np.searchsorted(sources, np.arange(len(similarity) + 1)), targets.copy())
+    weights = strengths[sources, targets]
+    cut = pymetis.part_graph(k, graph, eweights=weights, recursive=True, options=_options(seed))
+    return np.array(cut.vertex_part, np.int64)
+
+
+@lru_cache(maxsize=8)
+def _options(seed: int) -> pymetis.Options:
+    return pymetis.Options(seed=seed % 2**31)
+
+
+@kernel
+def _meta_graph(members: Ints2, weights: Doubles1) -> tuple[Ints2, Doubles2]:
+    """The vertex of each point in each member, and the Jaccard index between different vertices.
+
+    Vertices are numbered as they are met, so the graph does not depend on how members name their classes.
+    """
+    count, n = members.shape
+    largest = 0
+    for member in range(count):
+        for point in range(n):
+            largest = max(largest, members[member, point])
+    vertices, numbers, found = np.empty((count, n), np.int64), np.zeros((count, largest + 1), np.int64), 0
+    for member in range(count):
+        for point in range(n):
+            label = members[member, point]
+            if numbers[member, label] == 0:
+                found += 1
+                numbers[member, label] = found
+            vertices[member, point] = numbers[member, label] - 1
+
+    shared, jaccard = np.zeros((found, found)), np.zeros((found, found))
+    for member in range(count):
+        for other in range(member + 1):
+            for point in range(n):
+                shared[vertices[member, point], vertices[other, point]] += weights[point]
+    for a in range(found):
+        for b in range(a):
+            jaccard[a, b] = jaccard[b, a] = shared[a, b] / (shared[a, a] + shared[b, b] - shared[a, b])
+    return vertices, jaccard
+
+
+@kernel
+def _vote(vertices: Ints2, parts: Ints1) -> tuple[Ints1, Doubles1]:
+    count, n = vertices.shape
+    labels, agreement = np.empty(n, np.int64), np.empty(n)
+    for point in range(n):
+        most = 0
+        for member in range(count):
+            part, votes = parts[vertices[member, point]], 0
+            for other in range(count):
+                votes += parts[vertices[other, point]] == part
+            if votes > most:
+                most, labels[point] = votes, part
+        agreement[point] = most / count
+    return labels, agreement

@@ -1,0 +1,1 @@
+"""What makes loops fast: numba kernels, their array types, and vector instructions."""

@@ -1,0 +1,240 @@
+"""Compiled loops: each has one signature, and is compiled or loaded from numba's cache when first called.
+
+numba trusts its cache files, watches only a function's own source, and lets processes race. So a kernel's
+files are named after all that it is made from, written under a lock, and then sealed with a checksum.
+"""
+
+import gc
+import hashlib
+import inspect
+import pkgutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property, update_wrapper
+from importlib import import_module
+from pathlib import Path
+from threading import RLock
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, TypeVar, cast, get_args, get_type_hints
+
+import numba
+import numpy as np
+from llvmlite import binding
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_numba: Any = numba
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PACKAGE = "ifsce.pipeline"
+_NOTICE_SECONDS = 60
+_PATIENCE_SECONDS = 120  # a suspended process keeps its locks
+_LOCK = RLock()
+_KERNELS: list["_Kernel"] = []
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls by position, for the types in its annotations and no others.
+
+    Arrays are C-contiguous and named as in `arrays.py`. Any other argument raises TypeError.
+    """
+    if _numba.config.DISABLE_JIT:
+        return function
+    _KERNELS.append(_Kernel(function))
+    return cast(_Function, _KERNELS[-1])
+
+
+def rare_kernel(function: _Function) -> _Function:
+    """A `kernel` that most runs import and never call, so no waiting process compiles it on a guess."""
+    made: Any = kernel(function)
+    made.is_likely = False
+    return cast(_Function, made)
+
+
+def helper(function: _Function) -> _Function:
+    """Compile a function into the kernels that call it."""
+    return cast(_Function, _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def compile_all() -> None:
+    """Fill the cache with the kernels of every method, as for a container image or before a benchmark."""
+    for module in pkgutil.walk_packages(import_module(_PACKAGE).__path__, f"{_PACKAGE}."):
+        import_module(module.name)
+    for each in _KERNELS:
+        each.load()
+
+
+class _Kernel:
+    is_likely = True
+
+    def __init__(self, function: Any) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._compiled: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._compiled or self.load())(*arguments)
+
+    def load(self) -> Any:
+        with _LOCK:
+            if self._compiled is None:
+                # The compiler makes millions of objects, and Python would search them for cycles throughout.
+                was_collecting = gc.isenabled()
+                gc.disable()
+                try:
+                    self._load()
+                finally:
+                    if was_collecting:
+                        gc.enable()
+        return self._compiled
+
+    def _load(self) -> None:
+        # A cache that is missing, full, another user's or on a disk without locks must not stop a run.
+        with suppress(OSError, NotImplementedError):
+            if self._is_sealed():
+                self._build(cached=True)
+            else:
+                self._share_the_work()
+        if self._compiled is None:
+            _say_uncached()
+            self._build(cached=False)
+
+    def _share_the_work(self) -> None:
+        """While another process compiles this kernel, compile those that both are likely to need next."""
+        others = (each for each in _KERNELS if each.is_likely and each is not self and not each._is_sealed())
+        while not self._fill(patience=0):
+            if (other := next(others, None)) is None:
+                self._fill(_PATIENCE_SECONDS)
+                return
+            other._fill(patience=0)
+
+    def _fill(self, patience: float) -> bool:
+        """Compile into the cache unless that has been done. False if another process keeps the lock."""
+        from filelock import FileLock, Timeout
+
+        with suppress(Timeout), FileLock(self._seal.with_suffix(".lock"), timeout=patience):
+            if self._is_sealed():
+                self._build(cached=True)
+            else:
+                _say_compiling()
+                for path in [self._seal, *self._files()]:
+                    path.unlink(missing_ok=True)
+                self._build(cached=True)
+                self._seal.write_bytes(self._checksum())
+            return True
+        return False
+
+    def _build(self, cached: bool) -> None:
+        self._compiled = _numba.njit([self._signature], cache=cached, **_OPTIONS)(self._function)
+
+    def _is_sealed(self) -> bool:
+        try:
+            return self._seal.read_bytes() == self._checksum()
+        except OSError:
+            return False
+
+    def _checksum(self) -> bytes:
+        return hashlib.sha256(
+            b"".join(path.name.encode() + path.read_bytes() for path in self._files())
+        ).digest()
+
+    def _files(self) -> list[Path]:
+        return sorted(self._seal.parent.glob(f"*{self._seal.stem}*.nb[ic]"))
+
+    @cached_property
+    def _signature(self) -> tuple[Any, ...]:
+        hints = get_type_hints(self._function, include_extras=True)
+        return tuple(_type(hint) for name, hint in hints.items() if name != "return")
+
+    @cached_property
+    def _seal(self) -> Path:
+        function = self._function
+        parts = [_compiler(), function.__name__, str(self._signature), *_ingredients(function, set())]
+        digest = hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
+        function.__qualname__ = f"{function.__name__}_{digest}"  # numba names its files after this
+        return _cache_folder(function) / f"{function.__qualname__}.sum"
+
+
+def _type(hint: Any) -> Any:
+    if hint in (bool, int, float):
+        return _numba.typeof(hint())
+    scalar, axes, *marks = get_args(hint)
+    while inner := get_args(scalar):  # how deep `NDArray` nests its scalar type depends on NumPy's version
+        scalar = inner[-1]
+    return _numba.types.Array(_numba.from_dtype(scalar), axes, "C", readonly="out" not in marks)
+
+
+def _ingredients(value: Any, seen: set[Any]) -> Iterator[str]:
+    """Text that changes with a constant, or with a function of ours and all that it names, however deep."""
+    value = getattr(value, "py_func", value)
+    if isinstance(value, FunctionType):
+        if value.__module__.startswith(_PACKAGE) and value not in seen:
+            seen.add(value)
+            # The source covers what a module tells numba on the side, as `simd` does.
+            yield _source_digest(value.__module__)
+            names: list[str] = []
+            for code in _blocks(value.__code__):
+                names += code.co_names
+                yield repr((code.co_code, [each for each in code.co_consts if not inspect.iscode(each)]))
+            named = [value.__globals__[name] for name in names if name in value.__globals__]
+            ours = [each for each in named if inspect.ismodule(each) and each.__name__.startswith(_PACKAGE)]
+            named += [vars(module)[name] for module in ours for name in names if name in vars(module)]
+            yield from _ingredients((*named, value.__defaults__), seen)
+    elif isinstance(value, tuple):
+        for each in value:
+            yield from _ingredients(each, seen)
+    elif isinstance(value, np.ndarray):
+        yield repr((value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()))
+    elif isinstance(value, ModuleType) or callable(value):
+        yield getattr(value, "__name__", "")
+    else:
+        yield repr(value)
+
+
+def _blocks(code: CodeType) -> Iterator[CodeType]:
+    """A function's code, and that of its comprehensions and inner functions."""
+    yield code
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _blocks(inner)
+
+
+@cache
+def _source_digest(module: str) -> str:
+    return hashlib.sha256(f"{module}\n{inspect.getsource(sys.modules[module])}".encode()).hexdigest()
+
+
+@cache
+def _compiler() -> str:
+    """What makes the machine code, and for which processor. The nodes of a cluster may share one cache."""
+    host = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    target = (_numba.config.CPU_NAME or host), _numba.config.CPU_FEATURES
+    return repr((sys.implementation.cache_tag, _numba.__version__, _OPTIONS, target))
+
+
+def _cache_folder(function: Any) -> Path:
+    """Where numba caches: under NUMBA_CACHE_DIR, beside the source or in the user's cache."""
+    try:
+        return Path(_numba.njit(cache=True)(function).stats.cache_path)
+    except RuntimeError as error:
+        raise OSError("numba can write to none of its folders") from error
+
+
+def _say_compiling() -> None:
+    """Tell the user, unless some process started on another kernel just now."""
+    from filelock import FileLock
+
+    latest = _cache_folder(kernel) / "compiling"
+    with FileLock(latest.with_suffix(".lock"), timeout=_PATIENCE_SECONDS):
+        if not latest.exists() or time.time() - latest.stat().st_mtime > _NOTICE_SECONDS:
+            _say("once per install")
+        latest.touch()
+
+
+@cache
+def _say_uncached() -> None:
+    _say("set NUMBA_CACHE_DIR to a folder that can keep them")
+
+
+def _say(remark: str) -> None:
+    if sys.stderr:
+        print(f"ifsce: compiling its numerical kernels ({remark})...", file=sys.stderr, flush=True)

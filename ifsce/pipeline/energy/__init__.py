@@ -1,0 +1,1 @@
+"""The default method: one energy that starts the paper's stages, and judges what they find."""

@@ -1,0 +1,1 @@
+"""The stages of the IFSCE paper, which the default shares."""

@@ -1,0 +1,39 @@
+"""The stage that segments the bins once for each chosen pair (section 3.4, step 3)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifsce.pipeline.classes import ranked
+from ifsce.pipeline.clustering.kmeans import group_means, kmeans_runs
+from ifsce.pipeline.clustering.spectral import embed
+from ifsce.pipeline.compiled.arrays import Bytes2, Doubles2
+from ifsce.pipeline.paper.memberships import Memberships
+from ifsce.pipeline.paper.nystrom import Nystrom
+from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.histogram import Histogram
+
+_RESTARTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    pairs: Doubles2
+    """(chosen pairs, 2), in order of MXB."""
+    labels: Bytes2
+    """(chosen pairs, units): classes 1..k, from dark to light."""
+
+
+@recipe("members")
+def members(histogram: Histogram, memberships: Memberships, nystrom: Nystrom, *, seed: int) -> Members:
+    """Cluster each spectral embedding by k-means. As in the paper, the bins go without their counts."""
+    _, k, bins = memberships.values.shape
+    labels, weights = np.ones((len(nystrom.pairs), bins), np.uint8), np.ones(bins)
+    if k > 1:
+        colors, counts = histogram.merged(memberships.bins)
+        for row in range(len(labels)):
+            points = embed(*nystrom.of(row), weights, k)
+            runs, inertias = kmeans_runs(points, weights, k, seed=seed, restarts=_RESTARTS)
+            clusters = runs[inertias.argmin()]
+            labels[row] = ranked(*group_means(colors, counts, clusters))[0][clusters]
+    return Members(nystrom.pairs, labels.take(memberships.bins, axis=1))

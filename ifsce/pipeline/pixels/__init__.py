@@ -1,0 +1,1 @@
+"""Work on whole images: from a file's values to colours, and from units back to pixels."""

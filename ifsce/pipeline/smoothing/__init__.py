@@ -1,0 +1,1 @@
+"""`smooth`: removing speckle from any colour method's classes."""

@@ -1,0 +1,1 @@
+"""Histograms. Each divides an image's pixels into *units*, which are what the methods cluster."""

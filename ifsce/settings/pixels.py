@@ -1,0 +1,34 @@
+"""The settings that decide which of an image's pixels count, and what their values mean."""
+
+from dataclasses import dataclass
+
+from ifsce.settings import values
+from ifsce.settings.declaration import setting
+from ifsce.settings.values import auto_or, number, whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelSettings:
+    ignore_color: tuple[int, ...] | None = setting(
+        None,
+        values.color,
+        "COLOR",
+        "leave out pixels of this colour, such as white or '#00b140'",
+        refits=True,
+    )
+    ignore_tolerance: float = setting(
+        20.0,
+        number(0, 442),
+        "NUMBER",
+        "the RGB distance within which a colour is ignored",
+        advanced=True,
+        refits=True,
+    )
+    bit_depth: int | None = setting(
+        None,
+        auto_or(whole(6, 16)),
+        "N|auto",
+        "the bits that 16-bit images use (default: auto)",
+        advanced=True,
+        refits=True,
+    )

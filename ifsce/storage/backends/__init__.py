@@ -1,0 +1,1 @@
+"""Places that hold files, a disk or a bucket, behind one `Folder`."""

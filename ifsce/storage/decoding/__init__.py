@@ -1,1 +1,0 @@
-"""The parts of `ifsce.storage.images`: one module per format, then colour and orientation."""

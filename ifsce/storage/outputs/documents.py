@@ -1,0 +1,148 @@
+"""The files in OUT that users see, changed so that nothing of theirs is lost.
+
+A file of somebody else's in the way stops a run before it starts. A file of ours that somebody has edited is
+moved to `replaced/` before it is rewritten or removed.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any
+
+from ifsce.errors import StoreError, UsageError
+from ifsce.storage.backends.disk import Disk, is_partial
+from ifsce.storage.backends.folders import Entry, Folder
+from ifsce.storage.outputs import masks, replaced
+from ifsce.storage.outputs.replaced import set_aside
+from ifsce.storage.store import commits
+from ifsce.storage.store.checksums import digest, seal, unseal
+
+SUMMARY, PALETTE = "run.json", "palette.json"
+TABLES = ("images.csv", "areas.csv")
+DOCUMENTS = (*TABLES, "report/index.html", SUMMARY)
+FOLDERS = (masks.FOLDER, commits.NAME, replaced.FOLDER, "report")
+PICTURES = re.compile(r"report/pictures/([0-9a-f]{32})\.js")  # named by their hash
+
+LEDGER = f"{commits.NAME}/runs/documents.json"
+
+
+def in_the_way(out: Folder, path: str) -> UsageError:
+    return UsageError(
+        f"{out.locate(path)} was not written by ifsce and is in the way; "
+        "move it, or choose another output folder."
+    )
+
+
+def check_usable(out: Folder, checkpoints: commits.Store) -> None:
+    """Refuse an OUT where a run would write over somebody else's files."""
+    above = map(Disk, map(str, PurePosixPath(out.location).parents)) if isinstance(out, Disk) else ()
+    for folder in (*above, out, out / masks.FOLDER, out / "report", checkpoints.folder):
+        if folder.entry("") is not None:
+            raise UsageError(f"{folder.location} is not a folder; choose another output folder.")
+    if checkpoints.exists():
+        return
+    with suppress(OSError, StoreError):
+        parse_summary(out, out.read(SUMMARY))
+        return  # it is ours, though its store has gone
+    for name in DOCUMENTS:
+        if out.entry(name) or out.is_folder(name):
+            raise in_the_way(out, name)
+
+
+def _keep_if_edited(out: Folder, path: str, mask: bytes | None) -> None:
+    if mask is not None and not masks.is_untouched(mask):
+        set_aside(out, path, mask)
+
+
+def write_mask(out: Folder, path: str, mask: bytes, guard: Callable[[], None]) -> str:
+    """Return the mask's stamp. It is not synced: the next run sees a lost one, and paints it again."""
+    present = out.read_if_present(path)
+    if present == mask and (entry := out.entry(path)):
+        return entry.stamp
+    _keep_if_edited(out, path, present)
+    return out.replace(path, mask, durable=False, guard=guard)
+
+
+def remove_masks(out: Folder, paths: list[str]) -> None:
+    out.each(lambda path: _keep_if_edited(out, path, out.read_if_present(path)), paths)
+    out.remove(paths)
+
+
+def partials(out: Folder) -> list[Entry]:
+    """What killed writers have left where users look."""
+    entries = out.walk(enter=lambda path: path != commits.NAME and path.partition("/")[0] in FOLDERS)
+    return [entry for entry in entries if is_partial(entry.path)]
+
+
+def parse_summary(out: Folder, summary: bytes) -> dict[str, Any]:
+    with suppress(ValueError, KeyError, TypeError):
+        if "ifsce" in (content := json.loads(summary))["versions"]:
+            return dict(content)
+    raise StoreError(f"{out.locate(SUMMARY)} is damaged; repeat the run to restore it.")
+
+
+def read_ledger(out: Folder) -> dict[str, list[str]]:
+    """The hashes that each document may have if ifsce wrote it."""
+    try:
+        return dict(unseal(out.read(LEDGER), LEDGER))
+    except (FileNotFoundError, StoreError):
+        return {}
+
+
+def was_written(out: Folder, path: str) -> bool:
+    return path in read_ledger(out)
+
+
+def is_edited(out: Folder, path: str, present: bytes) -> bool:
+    return digest(present) not in read_ledger(out).get(path, ())
+
+
+def _safeguard(out: Folder, ledger: Mapping[str, list[str]], path: str) -> str:
+    """Set a document aside if it has been edited, and return its hash."""
+    present = out.read_if_present(path) or b""
+    if (found := digest(present)) not in ledger.get(path, ()):
+        set_aside(out, path, present)
+    return found
+
+
+def keep_edits(out: Folder, paths: Iterable[str]) -> None:
+    ledger = read_ledger(out)
+    for path in paths:
+        _safeguard(out, ledger, path)
+
+
+def keep_results(out: Folder, *, with_palette: bool) -> str:
+    """Copy a finished run's tables to `replaced/`, and return the tag in their names, or else nothing.
+
+    Edited files are left for whatever rewrites them, which keeps them too.
+    """
+    names = (*TABLES, SUMMARY, *[PALETTE] * with_palette)
+    files = {name: data for name in names if (data := out.read_if_present(name))}
+    if files.keys().isdisjoint(TABLES):
+        return ""
+    tag = f"run-{digest(*files.values())[:6]}"
+    with suppress(StoreError, KeyError):
+        day, hour, minute = re.findall(r"[\d-]+", parse_summary(out, files[SUMMARY])["started"])[:3]
+        tag = f"{day}T{hour}{minute}-{tag}"
+    for name, data in files.items():
+        if not is_edited(out, name, data):
+            set_aside(out, name, data, tag)
+    return tag
+
+
+def write_documents(out: Folder, documents: Mapping[str, bytes]) -> None:
+    ledger = read_ledger(out)
+    hashes = {path: [_safeguard(out, ledger, path), digest(data)] for path, data in documents.items()}
+    # The old version is still ours if we are stopped here. An edited one never is, even when it is put back.
+    ours = {path: [old, new] if old in ledger.get(path, ()) else [new] for path, (old, new) in hashes.items()}
+    out.replace(LEDGER, seal(ledger | ours))
+    for path, (old, new) in hashes.items():
+        if old != new:
+            out.replace(path, documents[path])
+
+
+def remove_documents(out: Folder, paths: Sequence[str]) -> None:
+    keep_edits(out, paths)
+    out.remove(paths)

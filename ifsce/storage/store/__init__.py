@@ -1,0 +1,1 @@
+"""`store.zarr`: the checkpoints, the catalog, and their upkeep."""

@@ -1,0 +1,47 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ifsce.pipeline.clustering.mcla import _meta_graph, _vote, mcla
+from tests import naive
+
+
+def test_edges_carry_the_weighted_jaccard_index():
+    rng = np.random.default_rng(0)
+    members, weights = rng.integers(0, 4, (3, 25)) * 2, rng.uniform(1, 99, 25)
+    vertices, similarity = _meta_graph(members, weights)
+    assert all(map(naive.same_partition, vertices, members))
+    sets = [(vertices == vertex).any(axis=0) for vertex in range(len(similarity))]
+    expected = [[naive.jaccard(a, b, weights) for a in sets] for b in sets]
+    np.testing.assert_allclose(similarity + np.eye(len(sets)), expected)
+
+
+def test_a_point_goes_to_the_part_that_holds_it_most_often():
+    rng = np.random.default_rng(0)
+    vertices, parts = rng.integers(0, 12, (4, 50)), rng.integers(0, 3, 12)
+    np.testing.assert_array_equal(_vote(vertices, parts), naive.majority(parts[vertices]))
+
+
+def test_each_members_own_mistake_is_outvoted():
+    truth = np.arange(30) // 10
+    members = (truth + np.arange(3)[:, None]) % 3
+    members[[0, 1, 2], [0, 10, 20]] = members[[0, 1, 2], [10, 20, 0]]
+    consensus = mcla(members, np.ones(30), 3, seed=0)
+    assert naive.same_partition(consensus.labels, truth)
+    np.testing.assert_allclose(consensus.agreement, np.where(np.arange(30) % 10, 1, 2 / 3))
+
+
+def test_identical_members_and_a_single_one_are_their_own_consensus():
+    for members in np.array([[0, 1, 1, 2], [2, 0, 0, 1]]), np.array([[0, 1, 1, 2]]):
+        consensus = mcla(members, np.ones(4), 3, seed=0)
+        assert naive.same_partition(consensus.labels, members[0])
+        assert (consensus.agreement == 1).all()
+
+
+@given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 6))
+def test_members_that_disagree_still_give_k_classes(seed, k, count):
+    rng = np.random.default_rng(seed)
+    members = np.array([rng.permutation(np.arange(k + 2) % k) for _ in range(count)])
+    consensus = mcla(members, 10 ** rng.uniform(0, 8, k + 2), k, seed=seed)
+    assert set(consensus.labels) == set(range(k))
+    assert ((consensus.agreement > 0) & (consensus.agreement <= 1)).all()
