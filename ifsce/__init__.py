@@ -29,9 +29,9 @@ __all__ = [
 # Loaded on first use, so that `ifsce --help` and `segment` pay only for the libraries that they need.
 _HOMES = {
     "Result": "pipeline.result",
-    "Run": "flows.stored",
-    "open_run": "flows.stored",
-    "read_image": "storage.images",
+    "Run": "flows.open_run",
+    "open_run": "flows.open_run",
+    "read_image": "storage.inputs.images",
     "run": "flows.launch",
     "segment": "pipeline.segment",
 }
