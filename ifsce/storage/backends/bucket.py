@@ -11,12 +11,13 @@ from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from itertools import islice
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import IO, TYPE_CHECKING, BinaryIO, TypeVar
 
 from obstore.store import S3Store
 
 from ifsce.storage.backends.folders import CHUNK, Entry, Folder, folders_of
 from ifsce.storage.backends.lease import Lease, State, obeyed_form
+from ifsce.storage.backends.ranges import in_blocks, seekable_file
 from ifsce.storage.backends.s3 import Connection, Kind, OddKeyError, connect, head
 from ifsce.storage.backends.s3_refusals import Refusal
 
@@ -85,6 +86,13 @@ class Bucket(Folder):
 
     def read(self, path: str) -> bytes:
         return self._fetch(path, lambda client, key: client.get(key).bytes().to_bytes())
+
+    def open(self, path: str) -> BinaryIO:
+        found = self._fetch(path, head)
+        read = in_blocks(
+            found["size"], lambda start, stop: self._read_range(path, (start, stop), found["e_tag"])
+        )
+        return seekable_file(found["size"], read)
 
     def chunks(self, path: str) -> Iterator[bytes]:
         found = self._fetch(path, head)

@@ -17,6 +17,7 @@ from typing import BinaryIO, TypeVar, TypeVarTuple
 from ifsce.storage.backends import durable_writes
 from ifsce.storage.backends.folders import CHUNK, Entry, Folder, folders_of
 from ifsce.storage.backends.outages import Backoff, OutageError
+from ifsce.storage.backends.ranges import seekable_file
 
 R = TypeVar("R")
 Ts = TypeVarTuple("Ts")
@@ -69,10 +70,15 @@ class Disk(Folder):
     def read(self, path: str) -> bytes:
         return self._retried(_read, self.locate(path))
 
+    def open(self, path: str) -> BinaryIO:
+        file = self._retried(_open_to_read, self.locate(path))
+        size = os.fstat(file.fileno()).st_size
+        return seekable_file(size, lambda *span: self._retried(_read_range, file, *span), file.close)
+
     def chunks(self, path: str) -> Iterator[bytes]:
         with self._retried(_open_to_read, self.locate(path)) as file:
             start = 0
-            while piece := self._retried(_read_at, file, start):
+            while piece := self._retried(_read_range, file, start, start + CHUNK):
                 yield piece
                 start += len(piece)
 
@@ -276,6 +282,6 @@ def _read(target: str) -> bytes:
         return file.read()
 
 
-def _read_at(file: BinaryIO, start: int) -> bytes:
+def _read_range(file: BinaryIO, start: int, stop: int) -> bytes:
     file.seek(start)
-    return file.read(CHUNK)
+    return file.read(stop - start)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -68,6 +68,10 @@ class Folder(ABC):
 
     @abstractmethod
     def read(self, path: str) -> bytes: ...
+
+    @abstractmethod
+    def open(self, path: str) -> BinaryIO:
+        """One version of a file, seekable, of which only the parts that are read are fetched. Close it."""
 
     @abstractmethod
     def chunks(self, path: str) -> Iterator[bytes]:

@@ -1,5 +1,7 @@
 """What holds for every kind of folder."""
 
+import io
+import os
 import pickle
 import random
 import threading
@@ -8,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ifsce.storage.backends.folders import CHUNK
+from ifsce.storage.backends.ranges import in_blocks, seekable_file
 
 NAMES = [
     "a b.png",
@@ -80,6 +83,35 @@ def test_streams(folder, size):
     assert b"".join(pieces) == data
     assert all(len(piece) <= CHUNK for piece in pieces)
     assert folder.entry("big").stamp == stamp
+
+
+@pytest.mark.parametrize("size", [0, 5, 3 * CHUNK + 1])
+def test_an_open_file_reads_as_its_bytes_do(folder, size):
+    chance = random.Random(size)
+    folder.replace("a", data := chance.randbytes(size))
+    twin = io.BytesIO(data)
+    with folder.open("a") as file:
+        assert file.seek(0, os.SEEK_END) == size
+        for _ in range(60):
+            start, count = chance.randrange(size + 3), chance.choice([-1, 0, 1, 9000, CHUNK // 5, CHUNK])
+            assert file.seek(start) == twin.seek(start)
+            assert (file.read(count), file.tell()) == (twin.read(count), twin.tell())
+    assert file.closed
+    with pytest.raises(FileNotFoundError):
+        folder.open("none")
+
+
+def test_short_reads_share_requests():
+    asked = []
+    data = random.Random(0).randbytes(4 * CHUNK)
+    read = in_blocks(len(data), lambda start, stop: asked.append(stop - start) or data[start:stop])
+    with seekable_file(len(data), read) as file:
+        for step in range(100):  # as between a TIFF's directory and the values of its tags
+            for start in (step * 100, 3 * CHUNK + step * 100):
+                file.seek(start)
+                assert file.read(12) == data[start : start + 12]
+    assert len(asked) == 2
+    assert sum(asked) < CHUNK
 
 
 def test_a_failing_stream_or_guard_keeps_the_old_file(folder):
