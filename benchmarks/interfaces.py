@@ -28,8 +28,8 @@ from ifsce.pipeline.result import Result
 from ifsce.settings import METHODS, Settings
 from ifsce.storage.backends.disk import Disk
 from ifsce.storage.inputs.images import decode
-from ifsce.storage.outputs.documents import write_mask
 from ifsce.storage.outputs.exports import FORMATS
+from ifsce.storage.outputs.mask_files import write_mask
 from ifsce.storage.outputs.masks import encode_mask
 from ifsce.storage.store.checksums import digest
 from ifsce.storage.store.commits import Store

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 import threading
 from contextlib import contextmanager
@@ -107,4 +108,4 @@ class Server:
 
     def published(self, prefix="out/"):
         found = self.objects(prefix).items()
-        return {path: data for path, data in found if path.startswith("masks/") or path.endswith(".csv")}
+        return {path: data for path, data in found if re.fullmatch(r"(?s)masks/.*|[^/]*\.csv", path)}

@@ -35,11 +35,11 @@ from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.locations import Location, open_folder
 from ifsce.storage.backends.outages import OutageError
-from ifsce.storage.outputs import documents, replaced, tables
-from ifsce.storage.outputs.masks import mask_path
+from ifsce.storage.outputs import documents, mask_files, replaced, tables
 from ifsce.storage.store.catalog import Catalog, Item, Outcome
 from ifsce.storage.store.commits import Store
 from ifsce.storage.store.heartbeat import Claim, Heartbeat, exclusive
+from ifsce.storage.store.migration import migrate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -89,6 +89,7 @@ class Driver:
             self._pool.connect()
             self.store.create()
             self._resources.enter_context(exclusive(self.store, self._wait))
+            migrate(self.store)
             self._claim = Claim.stake(self.store)
             self._pool.admit(partial(check_reach, self._claim, self._inputs.examples()))
             last = Heartbeat.load(self.store)
@@ -215,8 +216,8 @@ class Driver:
         """Write the catalog, the tables and, last, `run.json`."""
         catalog = self.catalog()
         if self._todo:
-            failed = [mask_path(path) for path in self.heartbeat.failures if self._items[path].id]
-            documents.remove_masks(self.out, [entry.path for entry in self.out.entries(failed) if entry])
+            failed = [self._items[path].mask_path for path in self.heartbeat.failures if self._items[path].id]
+            mask_files.remove_masks(self.out, [entry.path for entry in self.out.entries(failed) if entry])
             catalog.save(self.store)
         if self.out.leaves_partials and (self._todo or self._follows_a_stop):
             # No worker writes in OUT itself, but an export may be doing so.
@@ -251,6 +252,7 @@ class Driver:
         catalog = Catalog(settings, root, self._prefixes, items, dormant=self._dormant)
         if self._palette:
             catalog.palette, catalog.names = self._palette.content(), self._palette.names
+            catalog.grouping = method_for(self.settings, self._palette).stages["merge"].key
         return catalog
 
     @property

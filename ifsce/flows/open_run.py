@@ -1,12 +1,14 @@
 """Reading a run back: `ifsce.open_run`."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage, prefixes
+from ifsce.flows.stored_records import StoredRecords
 from ifsce.pipeline import metrics
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
@@ -24,9 +26,13 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+def _palette(catalog: Catalog) -> Palette | None:
+    return Palette.of(catalog.palette) if catalog.palette else None
+
+
 def recipe_of(out: Folder, catalog: Catalog) -> tuple[RunSettings, Palette | None]:
     """What a stored run was computed with, provided that this release would compute the same."""
-    recipe = RunSettings.of(catalog.settings), Palette.of(catalog.palette) if catalog.palette else None
+    recipe = RunSettings.of(catalog.settings), _palette(catalog)
     if prefixes(method_for(*recipe)) != catalog.prefixes:
         raise StoreError(f"Another release of ifsce made {out.location}; repeat the run to update it.")
     return recipe
@@ -79,8 +85,15 @@ class Run(Mapping[str, Result]):
         return tables.frame(tables.areas(self._catalog))
 
     @cached_property
-    def _method(self) -> Method:
-        return method_for(*recipe_of(self._out, self._catalog))
+    def _method(self) -> Method | None:
+        """None if this release would compute other records."""
+        with suppress(StoreError):
+            return method_for(*recipe_of(self._out, self._catalog))
+        return None
+
+    @cached_property
+    def _stored(self) -> StoredRecords:
+        return StoredRecords(self._store, self._catalog.prefixes, _palette(self._catalog))
 
     @cached_property
     def _checkpoints(self) -> Checkpoints:
@@ -105,7 +118,10 @@ class Run(Mapping[str, Result]):
         if path not in self._results:
             reason = self.failures.get(path)
             raise KeyError(f"{path} failed: {reason}" if reason else path)
-        return Result(self._method, Lineage(self._checkpoints, self._results[path].id).record)
+        item = self._results[path]
+        if self._method is None:
+            return Result(self._stored.method, partial(self._stored.record, item.id))
+        return Result(self._method, Lineage(self._checkpoints, item.id).record)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._results)

@@ -8,11 +8,11 @@ from ifsce.flows.plan import StoreIndex, cut
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.storage.backends.disk import is_partial
 from ifsce.storage.backends.folders import Folder
-from ifsce.storage.outputs import documents, masks, replaced
+from ifsce.storage.outputs import documents, mask_files, masks, replaced
 from ifsce.storage.store.catalog import Catalog
 
 _PER_JOB = 2000
-_AS_WE_NAME = re.compile(r"\.\w+\.png\Z")
+_AS_WE_NAME = re.compile(r"\.\w+(/(s\d+/?)?(t\d+)?(z\d+)?)?\.(png|tif)\Z")
 
 
 class Sweep:
@@ -20,22 +20,22 @@ class Sweep:
 
     def __init__(self, out: Folder, old: Catalog, new: Catalog, index: StoreIndex) -> None:
         present = {entry.path: entry.stamp for entry in out.walk(masks.FOLDER)}
-        claimed = {item.path: item for item in old.items if item.id}
+        claimed = {item.mask_path: item for item in old.items if item.id}
         same_method = (old.prefixes, old.grouping, old.colors) == (new.prefixes, new.grouping, new.colors)
         unrecorded = []
         for item in new.items:
-            if not item.id or (stamp := present.get(path := masks.mask_path(item.path))) is None:
+            if not item.id or (stamp := present.get(path := item.mask_path)) is None:
                 continue
-            if (before := claimed.get(item.path)) is None:
+            if (before := claimed.get(path)) is None:
                 unrecorded.append(path)
-                claimed[item.path] = item
+                claimed[path] = item
             elif same_method and before.id == item.id:
-                del claimed[item.path]
+                del claimed[path]
                 painted = before.outcome is not None and before.outcome.mask_stamp == stamp
                 scored = item.truth_stamp is not None and item.truth_stamp == before.truth_stamp
                 if painted and scored and index.is_complete(item.id):
                     item.outcome = before.outcome
-        are_ours = out.each(lambda path: masks.is_untouched(out.read(path)), unrecorded)
+        are_ours = out.each(lambda path: mask_files.is_untouched(out, path), unrecorded)
         for path, is_ours in zip(unrecorded, are_ours, strict=True):
             if not is_ours:
                 raise documents.in_the_way(out, path)
@@ -43,7 +43,7 @@ class Sweep:
         self._strangers = set() if old.prefixes else present.keys() - unrecorded
         self._tables_hold = same_method and old.names == new.names
         self._partials = list(filter(is_partial, present))
-        self._stale = [path for path in map(masks.mask_path, claimed) if path in present]
+        self._stale = [path for path in claimed if path in present]
 
     def clear(self, pool: Pool) -> None:
         """Remove every mask of ours that this run would not paint.
@@ -58,7 +58,7 @@ class Sweep:
         out.remove(self._partials)
         work = Work[str, None](
             "sweep",
-            lambda paths: partial(documents.remove_masks, out, paths),
+            lambda paths: partial(mask_files.remove_masks, out, paths),
             lambda path: out.remove([path]),
         )
         pieces = list(cut(self._stale, [1 / _PER_JOB] * len(self._stale)))

@@ -62,7 +62,7 @@ class Succession:
             return sampled
         self.sample = self._old.settings["sample"] and max(self.sample, self._old.settings["sample"])
         painted = {entry.path for entry in self._out.walk(masks.FOLDER)}
-        done = (i.path for i in self._old.items if i.outcome or masks.mask_path(i.path) in painted)
+        done = (i.path for i in self._old.items if i.outcome or i.mask_path in painted)
         return sorted([*sampled, *(again[path] for path in done if path in again)])
 
     def check(self, items: Collection[Item]) -> None:

@@ -264,7 +264,7 @@ def test_a_file_cannot_be_the_output_folder(photos, below):
 def test_a_newer_store_is_refused(photos, out):
     run(photos, out)
     root = out / "store.zarr" / "zarr.json"
-    root.write_text(root.read_text().replace('"ifsce_format": 1', '"ifsce_format": 99'))
+    root.write_text(root.read_text().replace('"ifsce_format": 2', '"ifsce_format": 99'))
     for call in (lambda: run(photos, out), lambda: ifsce.open_run(out)):
         with pytest.raises(ifsce.UsageError, match="format 99"):
             call()

@@ -13,8 +13,8 @@ from ifsce.flows.jobs.scoring import Judge
 from ifsce.pipeline.collection.stages import ADAPTATION
 from ifsce.pipeline.result import Result
 from ifsce.settings.values import hex_color
-from ifsce.storage.outputs.documents import write_mask
-from ifsce.storage.outputs.masks import encode_mask, mask_path
+from ifsce.storage.outputs.mask_files import write_mask
+from ifsce.storage.outputs.masks import encode_mask
 from ifsce.storage.store.catalog import Item, Outcome
 from ifsce.storage.store.heartbeat import Claim
 
@@ -82,14 +82,12 @@ class Segmenting:
         above = (pixels[..., : 3 if pixels.shape[2] > 2 else 1] >= 2**bits).any(axis=2)
         return float(above.mean(where=result.labels > 0))
 
-    def _paint(self, attempts: Attempt[_Segmented]) -> Outcome:
-        if attempts.answer is None:
-            return Outcome("failed", attempts.reason)
-        outcome, mask = attempts.answer
+    def _paint(self, attempt: Attempt[_Segmented]) -> Outcome:
+        if attempt.answer is None:
+            return Outcome("failed", attempt.reason)
+        outcome, mask = attempt.answer
         try:
-            outcome.mask_stamp = write_mask(
-                self.batch.out, mask_path(attempts.item.path), mask, self.claim.check
-            )
+            outcome.mask_stamp = write_mask(self.batch.out, attempt.item.mask_path, mask, self.claim.check)
         except OSError as error:
             if error.errno not in _BAD_NAME:
                 raise

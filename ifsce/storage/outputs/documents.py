@@ -6,7 +6,7 @@ moved to `replaced/` before it is rewritten or removed.
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
@@ -49,25 +49,6 @@ def check_usable(out: Folder, checkpoints: commits.Store) -> None:
     for name in DOCUMENTS:
         if out.entry(name) or out.is_folder(name):
             raise in_the_way(out, name)
-
-
-def _keep_if_edited(out: Folder, path: str, mask: bytes | None) -> None:
-    if mask is not None and not masks.is_untouched(mask):
-        set_aside(out, path, mask)
-
-
-def write_mask(out: Folder, path: str, mask: bytes, guard: Callable[[], None]) -> str:
-    """Return the mask's stamp. It is not synced: the next run sees a lost one, and paints it again."""
-    present = out.read_if_present(path)
-    if present == mask and (entry := out.entry(path)):
-        return entry.stamp
-    _keep_if_edited(out, path, present)
-    return out.replace(path, mask, durable=False, guard=guard)
-
-
-def remove_masks(out: Folder, paths: list[str]) -> None:
-    out.each(lambda path: _keep_if_edited(out, path, out.read_if_present(path)), paths)
-    out.remove(paths)
 
 
 def partials(out: Folder) -> list[Entry]:

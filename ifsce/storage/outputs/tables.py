@@ -16,8 +16,8 @@ Table = Iterator[list[Any]]  # the header, then the rows
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
 # What goes before a user's text that a spreadsheet would take for a formula, by column.
 _GUARDS = {"path": "./", "name": "'"}
-_TEXTS = ("path", "status", "reason", "name", "color")
-_COUNTS = ("width", "height", "k", "class", "pixels")
+_TEXTS = ("path", "status", "reason", "name", "color", "mask")
+_COUNTS = ("width", "height", "k", "class", "pixels", "t", "z")
 
 
 def files(catalog: Catalog, scores: Sequence[str] = ()) -> dict[str, bytes]:
@@ -31,7 +31,22 @@ def files(catalog: Catalog, scores: Sequence[str] = ()) -> dict[str, bytes]:
 def images(catalog: Catalog, scores: Sequence[str]) -> Table:
     """`k` counts the classes that have pixels."""
     shared = ["unexplained"] if catalog.palette else []
-    yield ["path", "status", "reason", "width", "height", "k", "confidence", "mxb", "mpbm", *shared, *scores]
+    planes = ["t", "z"] if any(item.plane for item in catalog.items) else []
+    yield [
+        "path",
+        "status",
+        "reason",
+        "width",
+        "height",
+        "k",
+        "confidence",
+        "mxb",
+        "mpbm",
+        *shared,
+        *scores,
+        "mask",
+        *planes,
+    ]
     for item in catalog.items:
         if outcome := item.outcome:
             k = len(outcome.pixels) - outcome.pixels.count(0) if item.has_result else None
@@ -41,12 +56,25 @@ def images(catalog: Catalog, scores: Sequence[str]) -> Table:
                 *[outcome.unexplained] * len(shared),
                 *map(outcome.scores.get, scores),
             )
+            mask = item.mask_path if item.has_result else ""
+            place = (item.plane[1:] if item.plane else [None, None])[: len(planes)]
             rounded = (None if figure is None else float(f"{figure:.6g}") for figure in figures)
-            yield [item.path, outcome.status, outcome.reason, outcome.width, outcome.height, k, *rounded]
+            yield [
+                item.path,
+                outcome.status,
+                outcome.reason,
+                outcome.width,
+                outcome.height,
+                k,
+                *rounded,
+                mask,
+                *place,
+            ]
 
 
 def areas(catalog: Catalog) -> Table:
     yield ["path", "class", "name", "pixels", "fraction", "color", "fraction_low", "fraction_high"]
+    ignored = catalog.ignored
     for item in catalog.items:
         if outcome := item.outcome:
             kept, classes = (
@@ -54,6 +82,8 @@ def areas(catalog: Catalog) -> Table:
                 zip(outcome.pixels, outcome.colors, outcome.bounds, strict=True),
             )
             for label, (pixels, color, (low, high)) in enumerate(classes, 1):
+                if label in ignored:
+                    continue
                 share = pixels / kept  # the bounds are rounded, and must stay on either side of it
                 yield [
                     item.path,

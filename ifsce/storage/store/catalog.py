@@ -8,16 +8,18 @@ The items are stored by column, in pages named by their hashes. A head, replaced
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, Field, dataclass, field, fields
 from operator import attrgetter
 from typing import Any, Literal
 
 from ifsce.errors import StoreError
 from ifsce.storage.store.checksums import digest, seal, unseal
-from ifsce.storage.store.commits import Store
+from ifsce.storage.store.commits import FORMAT, Store
+from ifsce.storage.store.migration import upgraded_head
 
 HEAD, _PAGES = "runs/catalog.json", "runs/catalog"
 _PAGE_ITEMS = 4096
+LARGE = 100_000_000  # pixels, above which an image is tiled if it can be, and its mask is a TIFF
 
 NOT_SCORED = "Not scored."  # this part of a reason comes last
 
@@ -58,7 +60,7 @@ class Outcome(_Terse):
 
 @dataclass(slots=True)
 class Item(_Terse):
-    """One input file."""
+    """One image: an input file, or one plane of it."""
 
     path: str
     stamp: str | None = None  # while the file and its mask have this stamp, the id need not be found again
@@ -69,6 +71,28 @@ class Item(_Terse):
     truth: list[str] = field(default_factory=list)  # and those in the truth folder
     truth_stamp: str | None = ""  # while they have this stamp, the scores stand
     outcome: Outcome | None = None  # None until the image is done
+    file: str = ""  # the path of a plane's file
+    plane: list[Any] | None = None  # its scene, time and depth, from 0; the depth of a projection is None
+    rows: int = 0
+    columns: int = 0
+    channels: int = 0  # that are used
+    pixel_size: list[float] | None = None  # down and across, in metres
+    georeference: list[Any] | None = None  # the CRS, and the six numbers of the transform
+    scale: dict[str, Any] | None = None  # where one must serve several planes or tiles
+    is_tiled: bool = False  # it is too large to be read whole
+    tiling: dict[str, Any] | None = None  # then the tiles' size, margin, classes and prefixes
+    file_stamp: str = ""  # for a file that is read in parts, and cannot be hashed for each
+    window: list[int] | None = None  # in a job, the top, left, rows and columns to read
+
+    @property
+    def file_path(self) -> str:
+        return self.file or self.path
+
+    @property
+    def mask_path(self) -> str:
+        """In OUT."""
+        is_tiff = self.is_tiled or self.georeference or self.rows * self.columns > LARGE
+        return f"masks/{self.path}.{'tif' if is_tiff else 'png'}"
 
     @property
     def has_result(self) -> bool:
@@ -76,6 +100,15 @@ class Item(_Terse):
 
     def fail(self, reason: str) -> None:
         self.outcome = Outcome("failed", reason)
+
+
+def tile_id(image: str, window: Sequence[int]) -> str:
+    return f"{image}:{','.join(map(str, window))}"
+
+
+def owner_of(record_id: str) -> str:
+    """The id of the image, from that of the image or of one of its tiles."""
+    return record_id.partition(":")[0]
 
 
 @dataclass
@@ -87,12 +120,20 @@ class Catalog:
     palette: dict[str, Any] | None = None  # with collection classes, the content of `palette.json`
     names: list[str] = field(default_factory=list)  # and the classes' names, from label 1
     dormant: dict[str, Any] | None = None  # without them, the last palette, for when they are asked for again
+    grouping: str = ""  # changes with the palette as far as that decides labels, and so with no name
+    format: int = FORMAT
 
     @property
-    def grouping(self) -> list[tuple[Any, int]]:
-        """The palette as far as it decides labels: which names are equal matters, but no name does."""
+    def all_prefixes(self) -> set[str]:
+        """Those of tiles too."""
+        tiled = (item.tiling["prefixes"].values() for item in self.items if item.tiling)
+        return set(self.prefixes.values()).union(*tiled)
+
+    @property
+    def ignored(self) -> set[int]:
+        """The labels of the classes that are left out."""
         entries = self.palette["classes"] if self.palette else []
-        return sorted((entry["centers"], self.names.index(entry["name"])) for entry in entries)
+        return {self.names.index(entry["name"]) + 1 for entry in entries if entry.get("ignore")}
 
     @property
     def colors(self) -> list[str]:
@@ -105,7 +146,7 @@ class Catalog:
     @classmethod
     def stream(cls, store: Store) -> tuple["Catalog", Iterator[Item]]:
         """The catalog without its items, and the items, which are read a page at a time."""
-        head = _read(store, HEAD)
+        head = upgraded_head(_read(store, HEAD))
         pages = (_read(store, f"{_PAGES}/{name}.json") for name in head.pop("pages"))
         return cls(**head), (item for page in pages for item in _items(page))
 
@@ -134,10 +175,6 @@ class Catalog:
         store.folder.remove(old)
 
 
-_ITEM_COLUMNS = [each.name for each in fields(Item) if each.name != "outcome"]
-_OUTCOME_COLUMNS = [each.name for each in fields(Outcome)]
-
-
 def _read(store: Store, path: str) -> Any:
     try:
         return unseal(store.folder.read(path), path)
@@ -146,15 +183,30 @@ def _read(store: Store, path: str) -> Any:
 
 
 def _page(items: Sequence[Item]) -> dict[str, Any]:
-    outcomes = [item.outcome for item in items if item.outcome]
     return {
-        "items": {name: list(map(attrgetter(name), items)) for name in _ITEM_COLUMNS},
+        "items": _columns(Item, items),
         "done": [item.outcome is not None for item in items],
-        "outcomes": {name: list(map(attrgetter(name), outcomes)) for name in _OUTCOME_COLUMNS},
+        "outcomes": _columns(Outcome, [item.outcome for item in items if item.outcome]),
     }
 
 
+def _columns(kind: Any, rows: Sequence[Any]) -> dict[str, list[Any]]:
+    """A column that has nothing but its default is left out."""
+    columns = (
+        (each, list(map(attrgetter(each.name), rows))) for each in fields(kind) if each.name != "outcome"
+    )
+    return {each.name: values for each, values in columns if values.count(each.default) < len(values)}
+
+
+def _rows(kind: Any, columns: dict[str, list[Any]], count: int) -> Iterator[Any]:
+    def defaults(each: Field[Any]) -> list[Any]:
+        make = each.default_factory
+        return [each.default] * count if make is MISSING else [make() for _ in range(count)]
+
+    return map(kind, *(columns.get(each.name) or defaults(each) for each in fields(kind)))
+
+
 def _items(page: dict[str, Any]) -> Iterator[Item]:
-    finished = map(Outcome, *(page["outcomes"][name] for name in _OUTCOME_COLUMNS))
+    finished = _rows(Outcome, page["outcomes"], sum(page["done"]))
     outcomes = [next(finished) if done else None for done in page["done"]]
-    return map(Item, *[page["items"][name] for name in _ITEM_COLUMNS], outcomes)
+    return _rows(Item, page["items"] | {"outcome": outcomes}, len(outcomes))

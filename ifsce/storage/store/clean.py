@@ -7,7 +7,7 @@ from functools import partial
 
 from ifsce.storage.backends.folders import Entry, Folder
 from ifsce.storage.outputs import documents
-from ifsce.storage.store.catalog import Catalog
+from ifsce.storage.store.catalog import Catalog, owner_of
 from ifsce.storage.store.commits import Commit, Store, group_files
 from ifsce.storage.store.heartbeat import Heartbeat, exclusive
 from ifsce.storage.store.inventory import Inventory, Lot
@@ -32,7 +32,7 @@ class _Use:
 
     def __init__(self, checkpoints: Store) -> None:
         catalog, beat = Catalog.load(checkpoints), Heartbeat.load(checkpoints)
-        self.prefixes = set(catalog.prefixes.values()) or None
+        self.prefixes = catalog.all_prefixes or None
         self.images: set[str] | None = None
         self.caution = ""
         if self.prefixes is None:
@@ -47,7 +47,11 @@ class _Use:
     def reason_to_free(self, prefix: str, commit: Commit | None) -> str | None:
         if self.prefixes is not None and prefix not in self.prefixes:
             return OTHER_SETTINGS
-        if commit and self.images is not None and self.images.isdisjoint(row.image for row in commit.rows):
+        if (
+            commit
+            and self.images is not None
+            and self.images.isdisjoint(owner_of(row.image) for row in commit.rows)
+        ):
             return GONE_IMAGES
         return None
 

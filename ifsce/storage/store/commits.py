@@ -22,12 +22,9 @@ from ifsce.storage.store.checksums import digest, seal, unseal
 if TYPE_CHECKING:
     from ifsce.storage.store.batch_groups import Arrays
 
-FORMAT = 1
+FORMAT = 2
 NAME = "store.zarr"
 ROOT = "zarr.json"
-ROOT_CONTENT = json.dumps(
-    {"zarr_format": 3, "node_type": "group", "attributes": {"ifsce_format": FORMAT}}
-).encode()
 _GROUP = {"zarr_format": 3, "node_type": "group"}
 # A folder of JSON files is declared an empty array. zarr would look into a group, and warn of each file.
 _OF_FILES = {
@@ -81,6 +78,11 @@ def group_files(prefixes: Iterable[str]) -> dict[str, bytes]:
     return {f"{folder}/{ROOT}": json.dumps(content).encode() for folder, content in groups.items()}
 
 
+def root_file(number: int) -> bytes:
+    """That of a store with this format."""
+    return json.dumps(_GROUP | {"attributes": {"ifsce_format": number}}).encode()
+
+
 def format_of(root: bytes) -> int | None:
     try:
         return int(json.loads(root)["attributes"]["ifsce_format"])
@@ -116,7 +118,7 @@ class Store:
         return True
 
     def create(self) -> None:
-        self.folder.create(ROOT, ROOT_CONTENT)
+        self.folder.create(ROOT, root_file(FORMAT))
 
     def declare_groups(self, prefixes: Iterable[str]) -> None:
         """So that zarr can browse them from the root. ifsce does not read these files, nor sync them."""

@@ -16,25 +16,26 @@ from zlib import crc32
 from ifsce.errors import StoreError
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.outages import OutageError
-from ifsce.storage.outputs import documents, masks
+from ifsce.storage.outputs import documents, mask_files, masks
 from ifsce.storage.store.catalog import HEAD, Catalog, Item
 from ifsce.storage.store.checksums import digest, is_meant_as_sealed, unseal
 from ifsce.storage.store.commits import (
     FORMAT,
     NAME,
     ROOT,
-    ROOT_CONTENT,
     Store,
     format_of,
     group_files,
     marker_path,
+    root_file,
 )
 from ifsce.storage.store.heartbeat import Heartbeat, exclusive
 from ifsce.storage.store.inventory import Inventory, Lot
 
+_ROOTS = [root_file(number) for number in range(1, FORMAT + 1)]
 _THREADS = 16  # reading and hashing both release the interpreter
 _MASKS_PER_JOB = 32
-_OUR_RECORD = re.compile(r"runs/(catalog(/[0-9a-f]{32})?|progress|documents|report)\.json")
+_OUR_RECORD = re.compile(r"runs/(catalog(/[0-9a-f]{32})?|progress|documents|report|replaced)\.json")
 _CATALOG = f"{NAME}/{HEAD}"
 
 
@@ -114,7 +115,7 @@ class _Inspection:
     def conduct(self, progress: Callable[[float], None]) -> Verdict:
         catalog = Catalog.load(self._store)
         inventory = Inventory(self._store)
-        items = [item for item in catalog.items if item.id and self._wants(masks.mask_path(item.path))]
+        items = [item for item in catalog.items if item.id and self._wants(item.mask_path)]
         jobs: list[Callable[[], Verdict]]
         jobs = [partial(self._check_commit, lot) for lot in inventory.lots if lot.marker]
         for start in range(0, len(items), _MASKS_PER_JOB):
@@ -122,11 +123,11 @@ class _Inspection:
         if not catalog.prefixes:
             jobs.append(self._check_unlisted_masks)
         jobs += [partial(self._check_record, entry.path) for entry in inventory.records]
-        groups = group_files(catalog.prefixes.values())
+        groups = group_files(catalog.all_prefixes) if catalog.format > 1 else {}
         jobs += [partial(self._check_group, f"{NAME}/{path}", content) for path, content in groups.items()]
         pictures = (documents.PICTURES.fullmatch(entry.path) for entry in self._out.walk("report"))
-        documents = self._ledger | {name[0]: [name[1]] for name in pictures if name}
-        jobs += [partial(self._check_document, *each) for each in documents.items() if self._wants(each[0])]
+        hashes = self._ledger | {name[0]: [name[1]] for name in pictures if name}
+        jobs += [partial(self._check_document, *each) for each in hashes.items() if self._wants(each[0])]
         with ThreadPoolExecutor(_THREADS) as threads:
             for done, verdict in enumerate(threads.map(lambda job: job(), jobs), 1):
                 self._verdict.add(verdict)
@@ -139,12 +140,12 @@ class _Inspection:
     def _check_root(self) -> None:
         path = f"{NAME}/{ROOT}"
         is_folder = self._out.is_folder(NAME)
-        if is_folder and (root := self._verdict.read(self._out, path)) != ROOT_CONTENT:
+        if is_folder and (root := self._verdict.read(self._out, path)) not in _ROOTS:
             is_newer = (format_of(root or b"") or 0) > FORMAT
             if not is_newer and (
                 Heartbeat.load(self._store) or documents.read_ledger(self._out)
             ):  # so it is ours
-                remedy = partial(self._out.replace, path, ROOT_CONTENT)
+                remedy = partial(self._out.replace, path, root_file(FORMAT))
                 self._verdict.damage.append(Damage(path, _fault(root), path, remedy))
                 return
         Store.open(self._out)
@@ -171,7 +172,7 @@ class _Inspection:
             if item.outcome and not item.has_result:
                 continue
             try:
-                mask = verdict.read(self._out, path := masks.mask_path(item.path))
+                mask = verdict.read(self._out, path := item.mask_path)
             except OSError as error:
                 if item.outcome or isinstance(error, OutageError):
                     raise
@@ -198,7 +199,7 @@ class _Inspection:
             verdict.edited += 1
         else:  # it may be a user's edit that is damaged, so it is set aside like one
             remove = (
-                partial(documents.remove_masks, self._out, [path])
+                partial(mask_files.remove_masks, self._out, [path])
                 if mask
                 else partial(self._out.remove, [path])
             )

@@ -62,6 +62,7 @@ def test_all_waste_goes_and_nothing_else(photos, out, tmp_path, capsys):
         assert sorted(map(len, contents(out, kind).values())) == sorted(
             map(len, contents(fresh, kind).values())
         )
+    capsys.readouterr()
     assert call("clean", out, capsys) == (0, "There is nothing to free.\n")
     assert call("verify", out, capsys)[0] == 0
     assert computed(run(photos, out)) == {}
