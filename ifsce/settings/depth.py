@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 # Steps of two bits match cameras, and keep similar exposures on one scale. Under 64 levels, there is
 # little but noise to bring out.
-_DEPTHS = (6, 8, 10, 12, 14, 16)
+DEPTHS = (6, 8, 10, 12, 14, 16)
 
 
 def used_bits(color: NDArray[Any], visible: NDArray[np.bool_] | None = None) -> int:
@@ -16,7 +16,7 @@ def used_bits(color: NDArray[Any], visible: NDArray[np.bool_] | None = None) -> 
         largest = color.max()
     else:
         largest = max(channel.max(where=visible, initial=0) for channel in np.moveaxis(color, 2, 0))
-    return next(bits for bits in _DEPTHS if largest < 2**bits)
+    return next(bits for bits in DEPTHS if largest < 2**bits)
 
 
 def opaque_value(color: NDArray[Any], alpha: NDArray[Any]) -> int:

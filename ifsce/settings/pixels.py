@@ -6,6 +6,8 @@ from ifsce.settings import values
 from ifsce.settings.declaration import setting
 from ifsce.settings.values import auto_or, number, whole
 
+MOST_CHANNELS = 512
+
 
 @dataclass(frozen=True, kw_only=True)
 class PixelSettings:
@@ -31,4 +33,21 @@ class PixelSettings:
         "the bits that 16-bit images use (default: auto)",
         advanced=True,
         refits=True,
+    )
+    range: tuple[float, float] | None = setting(
+        None,
+        auto_or(values.interval),
+        "LO,HI|auto",
+        "the values that are black and white in a deep image (default: auto)",
+        refits=True,
+    )
+    channels: tuple[int | str, ...] | None = setting(
+        None,
+        values.channels,
+        "1,3",
+        "the channels to use, by number from 1 or by name (default: all but alpha)",
+        refits=True,
+    )
+    crop: tuple[int, ...] | None = setting(
+        None, values.margins, "TOP,LEFT,BOTTOM,RIGHT", "margins to leave out, in pixels", refits=True
     )

@@ -77,9 +77,40 @@ def location(value: Any) -> str:
     return os.fsdecode(value)
 
 
-def fuzzifiers(value: Any) -> tuple[float, ...]:
+def _numbers(value: Any) -> list[float]:
     items = value.replace(",", " ").split() if isinstance(value, str) else value
-    parsed = {_finite(item) for item in items} if hasattr(items, "__iter__") else set()
+    return [_finite(item) for item in items] if hasattr(items, "__iter__") else []
+
+
+def interval(value: Any) -> tuple[float, float]:
+    ends = _numbers(value)
+    if not (len(ends) == 2 and 0 < ends[1] - ends[0] < math.inf):
+        raise ValueError("two numbers, the lower first, such as 100,4095")
+    return ends[0], ends[1]
+
+
+def margins(value: Any) -> tuple[int, ...] | None:
+    """Four margins, or None if all are zero."""
+    widths = _numbers(value)
+    if not (len(widths) == 4 and all(0 <= width < 2**31 and width.is_integer() for width in widths)):
+        raise ValueError("four whole numbers of pixels, for the top, left, bottom and right: say 0,0,60,0")
+    return tuple(map(int, widths)) if any(widths) else None
+
+
+def channels(value: Any) -> tuple[int | str, ...]:
+    """Numbers from 1 and names, in the order given. A name may hold spaces."""
+    if isinstance(value, str):
+        value = value.replace(",", " ").split() if re.fullmatch(r"[\d\s,]+", value) else value.split(",")
+    words = [str(item).strip() for item in (value if hasattr(value, "__iter__") else [value])]
+    parsed = tuple(int(word) if re.fullmatch(r"-?\d{1,9}", word) else word for word in words)
+    is_sound = all(each >= 1 if isinstance(each, int) else each for each in parsed)
+    if not (parsed and is_sound and len(set(parsed)) == len(parsed)):
+        raise ValueError("different numbers from 1, or names, such as 1,3 or DAPI,GFP")
+    return parsed
+
+
+def fuzzifiers(value: Any) -> tuple[float, ...]:
+    parsed = set(_numbers(value))
     if not (2 <= len(parsed) <= 32 and all(1.01 <= m <= 100 for m in parsed)):
         raise ValueError("2 to 32 different numbers from 1.01 to 100")
     return tuple(sorted(parsed))

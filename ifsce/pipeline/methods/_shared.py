@@ -1,17 +1,23 @@
 """What methods of different families declare alike."""
 
-from typing import Any
-
 from ifsce.errors import UsageError
 from ifsce.pipeline.pixels.picture import picture
+from ifsce.pipeline.pixels.scale import EIGHT_BITS, Scale, scale_options
 from ifsce.pipeline.stages import Stage
 from ifsce.pipeline.units.histogram import MAX_CLASSES
 from ifsce.settings import Settings
 
 
-def picture_stage(settings: Settings) -> Stage:
-    """The root of every method. A tolerance with no colour to ignore stays out of its key."""
-    options: dict[str, Any] = {"bit_depth": settings.bit_depth}
+def picture_stage(settings: Settings, scale: Scale | None = None, light: str | None = None) -> Stage:
+    """The root of every method. Options that change nothing stay out of its key.
+
+    `scale` is one that several images share, and `light` takes the place of the setting.
+    """
+    options = scale_options(settings)
+    if scale is not None and (options.pop("stretch", False) or scale != EIGHT_BITS):
+        options["scale"] = scale
+    if applied := {name: value for name in ("channels", "crop") if (value := getattr(settings, name))}:
+        options["read_with"] = applied
     if settings.ignore_color is not None:
         options |= {"ignore_color": settings.ignore_color, "ignore_tolerance": settings.ignore_tolerance}
     return Stage("picture", picture, (), options)

@@ -18,6 +18,7 @@ TYPES = {
     "f4": lambda image: (image / 255).astype(np.float32),
     "f8": lambda image: image / 255,
 }
+WHITES = {"u1": 255, "u2": 65535, "i8": 255, "f4": 1, "f8": 1}
 STRIDES = {
     "rows": np.ascontiguousarray,
     "columns": np.asfortranarray,
@@ -47,7 +48,7 @@ def test_labels_are_whole_and_follow_only_the_kept_colours(
     bands = [0, 1, 2] if channels > 2 else [0, 0, 0]
     mask = None if kept is None else rng.random(shape) < kept
     keep = np.full(shape, True) if mask is None else mask.copy()
-    options = {"method": method, "bit_depth": 16}
+    options = {"method": method, "range": (0, WHITES[dtype[-2:]])}
     if channels % 2 == 0:
         keep &= image[..., -1] >= 128
     if ignore:
@@ -64,7 +65,9 @@ def test_labels_are_whole_and_follow_only_the_kept_colours(
     np.testing.assert_allclose(result.fractions * keep.sum(), np.bincount(result.labels.ravel())[1:])
     assert all(value is None or not np.isnan(value) for value in result.validity.values())
     plain = np.where(keep[..., None], image[..., bands], rng.integers(0, 256, (*shape, 3), np.uint8))
-    np.testing.assert_array_equal(segment(plain, k, mask=keep, method=method).labels, result.labels)
+    np.testing.assert_array_equal(
+        segment(plain, k, mask=keep, method=method, range=(0, 255)).labels, result.labels
+    )
 
 
 def test_24_megapixels_of_noise_at_the_finest_threshold_take_under_12_bytes_each():

@@ -83,11 +83,7 @@ def test_an_ignored_colour_includes_its_tolerance_and_spares_the_callers_mask():
 @pytest.mark.parametrize(
     ("image", "mask", "words"),
     [
-        ([[np.nan]], None, "NaN"),
-        ([[np.inf]], None, "0..1"),
-        ([[-0.1]], None, "0..1"),
-        ([[256]], None, "0..255"),
-        (np.zeros((2, 2, 5)), None, "5 channels"),
+        (np.zeros((2, 2, 513)), None, "513 channels"),
         (np.zeros((0, 2)), None, "no pixels"),
         (np.zeros(4), None, "rows, columns"),
         ([[1, 2], [3]], None, "rectangular"),

@@ -1,0 +1,58 @@
+"""Which values are black and white."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ifsce.settings.depth import DEPTHS
+
+Range = tuple[float, float]
+
+_TAIL = 0.005
+# Rare objects may widen the range by this many times the noise. Beyond that they would stand out no better,
+# and all else would lose its levels.
+_NOISE_REACH = 100
+# Resampling leaves floats a little outside their range.
+_OVERSHOOT = 0.1
+_LEAST_SHARE = 1 / 8
+
+
+def robust_range(squares: NDArray[Any]) -> Range:
+    """The range of (n, 4) squares of neighbours, less stray pixels. It follows any gain and offset.
+
+    It holds the bulk of the values, and any rare object that fills a square. A lone pixel counts only
+    if it is within half a range of those.
+    """
+    corners = np.array(squares.T, float, order="C")
+    values = np.sort(corners, axis=None)
+    tail = int(_TAIL * len(values))
+    low, high = values[tail], values[-1 - tail]
+    darkest, brightest = corners.max(axis=0).min(), corners.min(axis=0).max()
+    reach = np.inf
+    if high > low:
+        bulk = corners.clip(low, high)
+        reach = max(high - low, _NOISE_REACH * np.abs(bulk[0] - bulk[3]).mean())
+    low, high = np.clip(darkest, low - reach, low), np.clip(brightest, high, high + reach)
+    # Just over a half, so that no whole number lies on the fence, where rounding would decide.
+    fence = 0.5001 * (high - low) or np.inf
+    first, last = values.searchsorted(low - fence), values.searchsorted(high + fence, "right") - 1
+    return float(min(low, values[first])), float(max(high, values[last]))
+
+
+def customary_range(dtype: np.dtype[Any], found: Range) -> Range | None:
+    """From 0 to the white that such values usually have, unless that would leave them few levels.
+
+    White is 1 for fractions, and else the top of the fewest bits that hold the values.
+    """
+    low, high = found
+    if dtype.kind == "b":
+        return 0.0, 1.0
+    if dtype.kind != "f" and dtype.name != "uint16" and low >= 0 and high <= 255:
+        return 0.0, 255.0
+    slack = _OVERSHOOT * (dtype.kind == "f")
+    for white in [1] * (dtype.kind == "f") + [2**bits - 1 for bits in DEPTHS]:
+        if high <= white * (1 + slack):
+            is_spread = high == low or high - low >= _LEAST_SHARE * white
+            return (0.0, float(white)) if is_spread and low >= -slack * white else None
+    return None

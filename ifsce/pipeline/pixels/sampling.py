@@ -1,0 +1,104 @@
+"""A small sample of an image's values, from which a scale is found."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+SQUARES = 4096
+_PIECE_PIXELS = 2**18
+
+
+def sample_values(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -> NDArray[Any]:
+    """(n, 4, channels), in the image's own type: squares of 2 x 2 kept pixels, with n about `SQUARES`.
+
+    Neighbours tell signal from noise. Each channel's darkest and brightest square are among them, so that
+    no object is missed for being rare. `values` is (rows, columns, channels), with no alpha.
+    """
+    keep = finite(values, keep)
+    is_whole = keep is None or bool(keep.all())
+    if min(values.shape[:2]) < 2:
+        return _lone_pixels(values, keep)
+    squares = None if keep is None or is_whole else _of_squares(np.minimum, keep)
+    if squares is None:
+        places = _spread((values.shape[0] - 1) * (values.shape[1] - 1))
+    elif len(places := np.flatnonzero(squares)):
+        places = places[_spread(len(places))]
+    else:
+        return _lone_pixels(values, keep)
+    channels = 1 if is_grey(values, keep) else values.shape[2]
+    rare = [place for channel in range(channels) for place in _extremes(values[..., channel], squares)]
+    rows, columns = np.divmod(np.concatenate([places, rare], dtype=int), values.shape[1] - 1)
+    return np.asarray(values[rows[:, None] + (0, 0, 1, 1), columns[:, None] + (0, 1, 0, 1)])
+
+
+def finite(values: NDArray[Any], keep: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
+    """`keep`, less the pixels with NaN or infinity in any channel."""
+    if values.dtype.kind != "f" or np.isfinite([values.min(), values.max()]).all():
+        return keep
+    is_number = np.asarray(np.isfinite(values).all(axis=2))
+    return is_number if keep is None else keep & is_number
+
+
+def is_grey(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -> bool:
+    """Whether (rows, columns, channels) has one channel, or three that are equal in every kept pixel."""
+    if values.shape[2] != 3:
+        return bool(values.shape[2] == 1)
+    # A photograph is told by a few of its pixels.
+    few = np.s_[:: len(values) // 4 + 1, :: values.shape[1] // 4 + 1]
+    for piece in chain([few], pieces(values)):
+        part = values[piece]
+        differs = (part[..., 0] != part[..., 1]) | (part[..., 0] != part[..., 2])
+        if (differs if keep is None else differs & keep[piece]).any():
+            return False
+    return True
+
+
+def pieces(image: NDArray[Any]) -> Iterator[tuple[slice, slice]]:
+    """Windows so small that NumPy's temporary arrays cost no memory to speak of."""
+    rows, columns = image.shape[:2]
+    height = max(1, _PIECE_PIXELS // columns)
+    for row in range(0, rows, height):
+        for column in range(0, columns, _PIECE_PIXELS):
+            yield slice(row, row + height), slice(column, column + _PIECE_PIXELS)
+
+
+@lru_cache(maxsize=8)
+def _spread(count: int) -> NDArray[np.int64]:
+    """Up to SQUARES numbers below `count`. Steps of the golden ratio fall in with no pattern of the image."""
+    if count <= SQUARES:
+        return np.arange(count)
+    return np.sort((np.arange(SQUARES) * (5**0.5 - 1) / 2 % 1 * count).astype(np.int64))
+
+
+def _lone_pixels(values: NDArray[Any], keep: NDArray[np.bool_] | None) -> NDArray[Any]:
+    kept = values.reshape(-1, values.shape[2]) if keep is None else values[keep]
+    return np.asarray(kept[_spread(len(kept)), None].repeat(4, axis=1))
+
+
+def _of_squares(either: np.ufunc, plane: NDArray[Any]) -> NDArray[Any]:
+    """(rows - 1, columns - 1): the least or the most of each square."""
+    pairs = either(plane[1:], plane[:-1])
+    return np.asarray(either(pairs[:, 1:], pairs[:, :-1]))
+
+
+def _extremes(plane: NDArray[Any], squares: NDArray[np.bool_] | None) -> list[int]:
+    """The flat places of the square whose least value is highest, and of that whose greatest is lowest."""
+    width = plane.shape[1] - 1
+    height = max(1, _PIECE_PIXELS // width)
+    floors, ceilings = [], []
+    for row in range(0, len(plane) - 1, height):
+        strip = np.ascontiguousarray(plane[row : row + height + 1])
+        least, most = _of_squares(np.minimum, strip).ravel(), _of_squares(np.maximum, strip).ravel()
+        if squares is None:
+            bright, dark = least.argmax(), most.argmin()
+        elif len(places := np.flatnonzero(squares[row : row + height])):
+            bright, dark = places[least[places].argmax()], places[most[places].argmin()]
+        else:
+            continue
+        floors.append((least[bright], row * width + int(bright)))
+        ceilings.append((most[dark], row * width + int(dark)))
+    return [max(floors)[1], min(ceilings)[1]]
