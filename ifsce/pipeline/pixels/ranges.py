@@ -40,6 +40,20 @@ def robust_range(squares: NDArray[Any]) -> Range:
     return float(min(low, values[first])), float(max(high, values[last]))
 
 
+def stretched_range(squares: NDArray[Any], found: Range) -> Range:
+    """The range found, unless the squares are only noise, which then keeps to a few levels.
+
+    Noise is bell-shaped, so its range is about eight deviations, and neighbours say nothing of each other.
+    """
+    low, high = found
+    corners = (np.array(squares.T, float, order="C").clip(low, high) - low) / (high - low)
+    variance = corners.var()
+    correlation = (4 * corners.mean(axis=0).var() - variance) / (3 * variance)
+    if abs(correlation) > 0.05 or not 5 < variance**-0.5 < 12:
+        return found
+    return low - 8 * (high - low), high + 8 * (high - low)
+
+
 def customary_range(dtype: np.dtype[Any], found: Range) -> Range | None:
     """From 0 to the white that such values usually have, unless that would leave them few levels.
 

@@ -31,8 +31,8 @@ def sample_values(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -
         return _lone_pixels(values, keep)
     channels = 1 if is_grey(values, keep) else values.shape[2]
     rare = [place for channel in range(channels) for place in _extremes(values[..., channel], squares)]
-    rows, columns = np.divmod(np.concatenate([places, rare], dtype=int), values.shape[1] - 1)
-    return np.asarray(values[rows[:, None] + (0, 0, 1, 1), columns[:, None] + (0, 1, 0, 1)])
+    rows, columns = np.divmod(np.array(np.append(places, rare), np.intp), values.shape[1] - 1)
+    return np.asarray(values[np.add.outer(rows, [0, 0, 1, 1]), np.add.outer(columns, [0, 1, 0, 1])])
 
 
 def finite(values: NDArray[Any], keep: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:

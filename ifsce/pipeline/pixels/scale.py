@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ifsce.pipeline.compiled.arrays import Bytes1, Bytes3
 from ifsce.pipeline.pixels.bands import Mixture, composite, projection
-from ifsce.pipeline.pixels.ranges import Range, customary_range, robust_range
+from ifsce.pipeline.pixels.ranges import Range, customary_range, robust_range, stretched_range
 from ifsce.pipeline.pixels.sampling import is_grey, pieces
 from ifsce.settings import Settings
 
@@ -104,7 +104,7 @@ def scale_of(
     each = [robust_range(sample[..., channel]) for channel in range(1 if grey else 3)]
     found = min(low for low, _ in each), max(high for _, high in each)
     shown = customary_range(dtype, found) or _widened(found)
-    used = found if stretch and grey and found[0] < found[1] else shown
+    used = stretched_range(sample[..., 0], found) if stretch and grey and found[0] < found[1] else shown
     return Scale(dtype.name, (used,), None if shown == used else shown)
 
 
