@@ -19,9 +19,9 @@ from ifsce.flows.fan_out import FanOut
 from ifsce.flows.inputs import Inputs
 from ifsce.flows.jobs.checkpoints import prefixes
 from ifsce.flows.jobs.scoring import overall
-from ifsce.flows.jobs.segmenting import UNEXPLAINED, Done, Segmenting
+from ifsce.flows.jobs.segmenting import Done, Segmenting
 from ifsce.flows.jobs.worker_access import check_reach
-from ifsce.flows.palettes import PaletteFile, dormant_palette, given_palette
+from ifsce.flows.palettes import Settled, dormant_palette, given_palette, settle
 from ifsce.flows.plan import StoreIndex, cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.reporting import report_run
@@ -30,7 +30,7 @@ from ifsce.flows.succession import Succession, with_absolute_paths
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.flows.workers.remote import LIBRARIES
 from ifsce.pipeline import metrics
-from ifsce.pipeline.collection.palette import Palette
+from ifsce.pipeline.collection.flags import UNEXPLAINED
 from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.locations import Location, open_folder
@@ -68,7 +68,7 @@ class Driver:
         self.heartbeat = Heartbeat(datetime.now(UTC).isoformat(timespec="seconds"))
         self.summary: dict[str, Any] = {}
         self._palette = given_palette(settings)
-        self._palette_file: PaletteFile | None = None
+        self._settled: Settled | None = None
         self._dormant: dict[str, Any] | None = None
         self._has_changed_out = False
         method_for(settings)  # which refuses the settings that it cannot honour
@@ -159,16 +159,9 @@ class Driver:
 
     def classes(self) -> None:
         """Settle the collection's classes: the given ones, the earlier run's, or a new fit."""
-        file = PaletteFile(self.out, self._old, self.settings, self.progress.say)
-        if palette := self._palette or file.standing() or self._fit():
-            self._palette, self._palette_file = file.adopt(palette), file
-
-    def _fit(self) -> Palette | None:
-        from ifsce.flows.fit_classes import fit_classes
-
-        fitted = fit_classes(self._fan_out(StoreIndex()), list(self._items.values()), self.progress)
-        self._computed["histogram"] += fitted.histograms
-        return fitted.palette
+        items = list(self._items.values())
+        self._settled = settle(self._fan_out(StoreIndex()), self._old, items, self.progress)
+        self._palette = self._settled.palette if self._settled else None
 
     def plan(self) -> None:
         """Find what is done already, and clear away what no longer holds."""
@@ -180,8 +173,8 @@ class Driver:
         self._has_changed_out = True
         self._succession.announce(catalog, self._notify)
         sweep.clear(self._pool)
-        if self._palette and self._palette_file:
-            self._palette_file.write(self._palette)
+        if self._settled:
+            self._settled.write()
         self.store.declare_groups(self._prefixes.values())
         self._todo = [item for item in catalog.items if item.outcome is None]
         if catalog != self._old:
@@ -252,7 +245,7 @@ class Driver:
         catalog = Catalog(settings, root, self._prefixes, items, dormant=self._dormant)
         if self._palette:
             catalog.palette, catalog.names = self._palette.content(), self._palette.names
-            catalog.grouping = method_for(self.settings, self._palette).stages["merge"].key
+            catalog.grouping = method_for(self.settings, self._palette).final.parents[0].key
         return catalog
 
     @property

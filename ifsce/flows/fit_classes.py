@@ -1,53 +1,40 @@
-"""Fitting a collection's classes: the workers add up the histograms, and the driver fits their sum."""
+"""Fitting a collection's classes: the workers segment a sample of the images, and the driver joins those."""
 
 import heapq
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from ifsce.flows.fan_out import FanOut
-from ifsce.flows.jobs.checkpoints import prefixes
-from ifsce.flows.jobs.color_counts import Counted, Counting
-from ifsce.flows.palettes import fit_settings
-from ifsce.flows.plan import StoreIndex
+from ifsce.flows.jobs.members import FindingMembers
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Work
-from ifsce.pipeline.collection.census import SAMPLE, Census, space_of
-from ifsce.pipeline.collection.fit import fit, palette_of
+from ifsce.pipeline.collection.fit import fit
+from ifsce.pipeline.collection.members import Member
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.methods import method_for
 from ifsce.storage.store.catalog import Item
-from ifsce.storage.store.commits import Store
+
+SAMPLE = 64
 
 
-class Fitted(NamedTuple):
-    palette: Palette | None  # None if no image has a pixel to fit
-    histograms: int  # that were computed for it
-
-
-def fit_classes(fan_out: FanOut, inputs: list[Item], progress: Progress) -> Fitted:
-    items, asked = [item for item in inputs if not item.outcome], fan_out.settings
+def fit_classes(fan_out: FanOut, inputs: list[Item], progress: Progress) -> Palette | None:
+    """None if no image has a pixel to fit."""
+    by_id, asked = {item.id: item for item in inputs if not item.outcome}, fan_out.settings
+    items = [by_id[each] for each in heapq.nsmallest(SAMPLE, by_id)]
     settings = replace(asked, smooth=False, bit_depth=asked.bit_depth or _common_depth(fan_out, items))
-    index = StoreIndex.read(Store(fan_out.out), [prefixes(method_for(settings))["histogram"]])
-    fan_out = replace(fan_out, settings=settings, index=index)
-    specimens = frozenset(heapq.nsmallest(SAMPLE, {item.id for item in items}))
-    work = Work[Item, Counted](
-        "census",
-        lambda some: Counting(fan_out.to(some), specimens.intersection(item.id for item in some)),
-        lambda item: Counted(Census(), 1, 0),
+    fan_out = replace(fan_out, settings=settings)
+    work = Work[Item, list[tuple[str, Member | None]]](
+        "members", lambda some: FindingMembers(fan_out.to(some)), lambda item: [(item.id, None)]
     )
-    census, computed = Census(), 0
-    with progress.bar("Counting colours", len(items)) as advance:
-        for counted in fan_out.map(work, items):
-            census += counted.census
-            computed += counted.computed
-            advance(counted.images)
-    if not census.images:
+    found: dict[str, Member | None] = {}
+    with progress.bar("Finding classes", len(items)) as advance:
+        for some in fan_out.map(work, items):
+            found.update(some)
+            advance(len(some))
+    if not (members := [each for item in items if (each := found[item.id])]):
         progress.say("No image has pixels to fit the collection's classes to.")
-        return Fitted(None, computed)
-    progress.say(f"Fitting classes to {census.images:,} of {len(inputs):,} images.")
-    found = fit(census, k=settings.k, max_k=settings.max_k, space=space_of(settings), seed=settings.seed)
-    return Fitted(palette_of(found, settings.bit_depth, fit_settings(asked)), computed)
+        return None
+    progress.say(f"Fitting classes to {len(members):,} of {len(inputs):,} images.")
+    return fit(members, settings.k, settings.space or "lab", bit_depth=settings.bit_depth)
 
 
 def _common_depth(fan_out: FanOut, items: list[Item]) -> int | None:

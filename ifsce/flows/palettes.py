@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from ifsce.errors import UsageError
+from ifsce.flows.fan_out import FanOut
+from ifsce.flows.progress import Progress
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import absolute, split
 from ifsce.storage.outputs import documents, replaced
-from ifsce.storage.store.catalog import Catalog
+from ifsce.storage.store.catalog import Catalog, Item
 
 
 def fit_settings(settings: RunSettings) -> tuple[tuple[str, str], ...]:
@@ -20,6 +22,28 @@ def fit_settings(settings: RunSettings) -> tuple[tuple[str, str], ...]:
     plain |= {name: bool(plain[name]) for name in settings.paths()}
     decisive = sorted(each.name for each in fields(settings) if each.metadata["refits"])
     return tuple((name, str(plain[name]).lower()) for name in decisive)
+
+
+def settle(fan_out: FanOut, old: Catalog, items: list[Item], progress: Progress) -> "Settled | None":
+    """The run's classes: the given ones, the earlier run's, or a new fit. None if nothing can be fitted."""
+    file = PaletteFile(fan_out.out, old, fan_out.settings, progress.say)
+    palette = fan_out.palette or file.standing() or _fitted(fan_out, items, progress)
+    return Settled(file.adopt(palette), file) if palette else None
+
+
+def _fitted(fan_out: FanOut, items: list[Item], progress: Progress) -> Palette | None:
+    from ifsce.flows.fit_classes import fit_classes
+
+    palette = fit_classes(fan_out, items, progress)
+    return palette and palette._replace(fit=fit_settings(fan_out.settings))
+
+
+class Settled(NamedTuple):
+    palette: Palette
+    file: "PaletteFile"
+
+    def write(self) -> None:
+        self.file.write(self.palette)
 
 
 def given_palette(settings: RunSettings) -> Palette | None:
@@ -64,7 +88,9 @@ class PaletteFile:
         """The earlier run's classes, unless this run asks for others."""
         if self._last is None or self._settings.refit:
             return None
-        changed = {name for name, _ in set(fit_settings(self._settings)) - set(self._last.fit)}
+        # A setting that is newer than the palette had its default then.
+        then = dict(fit_settings(RunSettings())) | dict(self._last.fit)
+        changed = {name for name, value in fit_settings(self._settings) if value != then[name]}
         worked_on = self._last.is_named or self._is_edited()
         # A fit to a sample is a trial, until the user has worked on it. Any other serves a sample too.
         if dict(self._last.fit).get("sample") == "none" or worked_on:

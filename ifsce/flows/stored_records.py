@@ -17,14 +17,25 @@ from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.collection.stages import merged, recolored
 from ifsce.pipeline.paper.memberships import Memberships
 from ifsce.pipeline.paper.nystrom import Nystrom
-from ifsce.pipeline.smoothing.stage import Smoothed
+from ifsce.pipeline.smoothing.stage import Smoothed, SmoothedShared
 from ifsce.pipeline.stages import Method, Stage
 from ifsce.pipeline.units.histogram import Histogram
 from ifsce.storage.store.batch_groups import Arrays
 from ifsce.storage.store.commits import Commit, Store
 
 # The records that have methods. So none of these may lose a field, or gain one without a default.
-_TYPES = (Smoothed, Classes, Histogram, Memberships, Nystrom, Assignment, Fits, Gaussian, Cosine)
+_TYPES = (
+    SmoothedShared,
+    Smoothed,
+    Classes,
+    Histogram,
+    Memberships,
+    Nystrom,
+    Assignment,
+    Fits,
+    Gaussian,
+    Cosine,
+)
 
 
 def _record(arrays: Arrays) -> Any:

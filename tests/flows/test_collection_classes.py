@@ -69,7 +69,7 @@ def test_a_label_means_the_same_under_every_light_and_an_absent_class_stays_abse
     last = [(row["class"], float(row["fraction"])) for row in table(out, "areas.csv")[-3:]]
     assert last == [("1", 0), ("2", 1), ("3", 0)]
     assert len({(row["class"], row["color"]) for row in table(out, "areas.csv")}) == 3
-    assert computed(out) == {"histogram": 8, "adaptation": 8}
+    assert computed(out) == {"classified": 8}
     np.testing.assert_array_equal(ifsce.open_run(out)["6.png"].labels, PLOTS["6.png"][1])
 
 
@@ -115,14 +115,14 @@ def test_classes_stay_fixed_as_the_folder_grows_and_a_strange_image_is_flagged(p
     save(photos / "usual.png", plot(21)[0])
     assert run(photos, out).summary["unexplained"] == 1
     assert (out / "palette.json").read_bytes() == edited
-    assert computed(out) == {"histogram": 2, "adaptation": 2}
+    assert computed(out) == {"classified": 2}
     np.testing.assert_equal({name: masks(out)[name] for name in before}, before)
     flagged = {row["path"]: row["reason"] for row in table(out) if row["reason"]}
     assert flagged == {"strange.png": "The classes do not explain 50% of its pixels."}
     assert min(table(out), key=lambda row: float(row["confidence"]))["path"] == "strange.png"
 
     run(photos, out, refit=True)
-    assert computed(out) == {"histogram": 0, "adaptation": 10}
+    assert computed(out) == {"classified": 10}
     assert [path.read_bytes() for path in (out / "replaced").glob("palette.*")] == [edited]
 
 
@@ -251,17 +251,6 @@ def test_the_closing_lines_name_the_palette_whose_edits_count(first, tmp_path, c
     given = first / "out/palette.json"
     main(["run", str(first / "photos"), "--out", str(tmp_path), "--palette", str(given), "--workers", "0"])
     assert f"merge them in {given}." in capsys.readouterr().out
-
-
-def test_a_frame_above_the_collection_s_bit_depth_is_flagged_until_a_refit(tmp_path):
-    frames, out = tmp_path / "frames", tmp_path / "out"
-    save(frames / "dim.tif", np.array([[100, 100, 1000, 1000]], np.uint16))
-    run(frames, out, k=2)
-    save(frames / "lit.tif", np.array([[100, 1000, 2000, 4000]], np.uint16))
-    assert run(frames, out, k=2).summary["unexplained"] == 1
-    dim, lit = (row["reason"] for row in table(out))
-    assert (dim, lit[:30]) == ("", "50% of its pixels are brighter")
-    assert "brighter" not in run(frames, out, k=2, refit=True).images["reason"][1]
 
 
 @pytest.mark.parametrize("k", [3, "auto"])

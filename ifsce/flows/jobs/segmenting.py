@@ -5,23 +5,16 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from ifsce.flows.jobs.checkpoints import Lineage
 from ifsce.flows.jobs.image_batch import Attempt, ImageBatch
 from ifsce.flows.jobs.scoring import Judge
-from ifsce.pipeline.collection.stages import ADAPTATION
+from ifsce.pipeline.collection.flags import flag
 from ifsce.pipeline.result import Result
 from ifsce.settings.values import hex_color
 from ifsce.storage.outputs.mask_files import write_mask
 from ifsce.storage.outputs.masks import encode_mask
 from ifsce.storage.store.catalog import Item, Outcome
 from ifsce.storage.store.heartbeat import Claim
-
-UNEXPLAINED = 0.05
-"""An image is flagged if more than this share of its pixels is far from every class of the collection."""
-
-_BRIGHT = 224  # of 255; a unit that holds many clipped pixels is brighter than this in some channel
 
 # The faults of one mask's name. Any other, such as a full disk, stops the run.
 _BAD_NAME = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EILSEQ, errno.EINVAL)
@@ -61,26 +54,10 @@ class Segmenting:
         outcome = _outcome(result)
         if self.judge and result.k:
             outcome.scores, outcome.reason = self.judge.score(result.labels, item.truth)
-        if ADAPTATION in method.stages and result.k:
-            outcome.unexplained = share = lineage.record(method.stages[ADAPTATION]).unexplained.item()
-            flag = f"The classes do not explain {share:.0%} of its pixels."
-            if (clipped := self._clipped(item, result)) > share:
-                outcome.unexplained = clipped
-                flag = f"{clipped:.0%} of its pixels are brighter than the palette's bit depth; use --refit."
-            if outcome.unexplained > UNEXPLAINED:
-                outcome.reason = f"{flag} {outcome.reason}".strip()
+        if result.k:
+            outcome.unexplained, reason = flag(method, lineage.record)
+            outcome.reason = f"{reason} {outcome.reason}".strip()
         return _Segmented(outcome, encode_mask(result.labels, result.colors))
-
-    def _clipped(self, item: Item, result: Result) -> float:
-        """The share of a 16-bit image's pixels that lie above the scale of the images at the fit."""
-        bits = self.batch.palette and self.batch.palette.bit_depth
-        if not (item.deep and bits and bits < 16) or self.batch.settings.bit_depth:
-            return 0.0
-        if result.histogram.colors.max() < _BRIGHT:  # which spares most images a second decoding
-            return 0.0
-        pixels = np.atleast_3d(self.batch.pixels(item)[0])
-        above = (pixels[..., : 3 if pixels.shape[2] > 2 else 1] >= 2**bits).any(axis=2)
-        return float(above.mean(where=result.labels > 0))
 
     def _paint(self, attempt: Attempt[_Segmented]) -> Outcome:
         if attempt.answer is None:

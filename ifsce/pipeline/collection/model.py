@@ -1,63 +1,80 @@
-"""What the images of a collection share: their classes' colours, and how far those move between images.
+"""Fitted classes, as far as applying them goes. Whether they were clustered or taught makes no difference."""
 
-In one image, class j lies at its centre, scaled by that image's light, plus a drift of its own. The light is
-three gains, which all classes share. In CIELAB they scale the cube roots of X, Y and Z, as a change of
-illuminant does.
-"""
-
-from typing import NamedTuple
+import json
+import pkgutil
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from typing import Annotated, Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
-from ifsce.pipeline.compiled.arrays import Doubles3
-
-Triple = tuple[float, ...]
-
-# From the cube roots of X, Y and Z to L + 16, a and b.
-_TO_LAB = np.array([[0.0, 116.0, 0.0], [500.0, -500.0, 0.0], [0.0, 200.0, -200.0]])
-_FROM_LAB = np.array([[1 / 116, 1 / 500, 0.0], [1 / 116, 0.0, 0.0], [1 / 116, 0.0, -1 / 200]])
-_BLACK = np.array([-16.0, 0.0, 0.0])
-
-# Even a collection taken under one lamp must allow for the next image: about a third more or less exposure,
-# and a slight cast. These are covariances of the gains.
-LEAST_LIGHT = {"lab": 0.09**2 + 0.012**2 * np.eye(3), "rgb": 0.12**2 + 0.03**2 * np.eye(3)}
-NOTICEABLE = {"lab": 3.0, "rgb": 8.0}
-"""About the least difference that people see."""
-FARTHEST = 1000
-"""No number in a model is larger than this, either side of zero."""
+from ifsce.pipeline.collection import kinds
+from ifsce.pipeline.compiled.arrays import Bytes1, Doubles1, Doubles2, Ints1, Unsigned
+from ifsce.pipeline.pixels.picture import Picture
 
 
-class Model(NamedTuple):
-    """Plain numbers, since they are part of a stage's key. Distances are in `space`."""
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    """A model's class for each unit of an image. In a format 1 store, the units are those of a histogram."""
 
-    space: str
-    centers: tuple[Triple, ...]
-    """(k, 3), sorted."""
-    spreads: tuple[float, ...]
-    """(k,): the root mean square distance of a class's pixels from its colour in their image."""
-    light: tuple[Triple, ...]
-    """(3, 3): the gains are this matrix times three standard normal numbers."""
-    drift: float
-    """The standard deviation of a class's own drift, along each axis."""
-    classes: tuple[int, ...]
-    """For each centre, its class, from 0 in the order of first appearance. Most classes have one centre."""
-    reach: float = 0.0
-    """The most `strayness` that the classes explain."""
+    labels: Bytes1
+    """(units,), from 0."""
+    memberships: Annotated[NDArray[np.float16], 2]
+    """(units, k): each row sums to 1, or to 0 where no class explains the unit."""
+    unexplained: Doubles1
+    """(1,): the share of the pixels that no class explains."""
+
+
+@dataclass(frozen=True, eq=False)
+class Classified(Adaptation):
+    """The same, over units of its own. The fewer they are, the cheaper `index` is to store."""
+
+    index: Unsigned
+    """(rows, columns): the unit of each pixel from 1, or 0 where it is left out."""
+    counts: Ints1
+    """(units,): pixels."""
+
+
+class Model(Protocol):
+    """Hashable, equal when its content is, and cheap to pickle."""
+
+    def __hash__(self) -> int: ...
 
     @property
-    def k(self) -> int:
-        return max(self.classes) + 1
+    def k(self) -> int: ...
 
-    def responses(self) -> Doubles3:
-        """(k, 3, 3): how each centre moves with the three standard numbers of the light."""
-        centers, light = np.array(self.centers), np.array(self.light)
-        if self.space == "rgb":
-            return np.ascontiguousarray(centers[:, :, None] * light)
-        roots = np.einsum("ca,ja->jc", _FROM_LAB, centers - _BLACK)
-        return np.ascontiguousarray(np.einsum("ac,jc,cz->jaz", _TO_LAB, roots, light))
+    @property
+    def margin(self) -> int:
+        """The pixels beyond a window on which its labels depend."""
+
+    @property
+    def grid(self) -> int:
+        """A window that starts on a multiple of this gives the whole image's labels."""
+
+    @property
+    def colors(self) -> Doubles2:
+        """(k, 3): each class's usual value of `Picture.rgb`. Smoothing measures contrast by them."""
+
+    def classify(self, picture: Picture) -> Classified:
+        """A picture with no kept pixel has no units."""
+
+    def content(self) -> dict[str, Any]:
+        """Plain JSON. Its `kind` names the module in `kinds` that reads it."""
 
 
-def rows(matrix: ArrayLike) -> tuple[Triple, ...]:
-    """Rounded, so that any editor writes the numbers back as they were."""
-    return tuple(map(tuple, (np.asarray(matrix).round(4) + 0.0).tolist()))
+def model_text(model: Model) -> str:
+    """The form in which a model is a stage's option, and so a part of its key."""
+    return json.dumps(model.content(), sort_keys=True)
+
+
+@lru_cache(maxsize=4)
+def model_of(text: str) -> Model:
+    """Raises ValueError, with a clause that says what is wrong."""
+    content = json.loads(text)
+    kind = content.get("kind") if isinstance(content, dict) else None
+    if kind not in [module.name for module in pkgutil.iter_modules(kinds.__path__)]:
+        raise ValueError(f"this release has no model of the kind {kind!r}; upgrade ifsce")
+    model: Model = import_module(f"{kinds.__name__}.{kind}").read(content)
+    return model

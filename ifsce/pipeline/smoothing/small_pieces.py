@@ -10,13 +10,16 @@ from ifsce.pipeline.regions.graph import Ids1, Ids2, distinct, join, number_sets
 LEAST_PIECE = 16
 """In pixels, for a piece of its class's own colour. One halfway to its surroundings needs four times more."""
 _LEAST_CONTRAST = 0.25
+LARGE = round(LEAST_PIECE / _LEAST_CONTRAST)
+"""A piece of so many pixels stays, whatever its colour."""
 
 
-def sift(rgb: Bytes1, labels: Bytes2, means: Doubles2, gaps: Doubles2) -> None:
+def sift(rgb: Bytes1, labels: Bytes2, means: Doubles2, gaps: Doubles2, *, local: bool = False) -> None:
     """Relabel each small piece, in place, as the larger one that has most of its border.
 
     Pieces hold together across corners, so that a thin slanting line is one piece. Label 0 takes no part.
-    The classes' colours `means` and their squared `gaps` are indexed by label.
+    The classes' colours `means` and their squared `gaps` are indexed by label. If `local`, only large pieces
+    take in others, and all those of a class count as one, so no label depends on pixels 2 x LARGE away.
     """
     flat, columns = labels.reshape(-1), labels.shape[1]
     opens = np.empty(flat.size + 1, bool)
@@ -26,10 +29,18 @@ def sift(rgb: Bytes1, labels: Bytes2, means: Doubles2, gaps: Doubles2) -> None:
     del opens
 
     piece = np.arange(len(starts) - 1, dtype=np.int32)
-    sides, lengths = _link(flat.take(starts[:-1]), starts, columns, piece)
+    run_labels = flat.take(starts[:-1])
+    sides, lengths = _link(run_labels, starts, columns, piece)
     count = number_sets(piece)
-    pairs, which = distinct(piece.take(sides), count)
-    areas = np.bincount(piece, starts[1:] - starts[:-1]).astype(float)
+    areas = np.bincount(piece, np.diff(starts)).astype(float)
+    if local:
+        large = areas.take(piece) >= LARGE
+        names = np.where(large, count + run_labels.astype(np.int32), piece)
+        piece = (np.cumsum(np.bincount(names) > 0, dtype=np.int32) - 1).take(names)
+        areas = np.minimum(np.bincount(piece, np.diff(starts)), LARGE).astype(float)
+        heeded = large.take(sides[:, 0]) != large.take(sides[:, 1])
+        sides, lengths = sides[heeded], lengths[heeded]
+    pairs, which = distinct(piece.take(sides), len(areas))
     hosts = _hosts(pairs, which, lengths, areas)
     _absorb(rgb, starts, piece, areas, hosts, means, gaps, flat)
 
@@ -115,8 +126,7 @@ def _absorb(
     for run in range(len(piece_of)):
         piece = piece_of[run]
         label_of[piece] = labels[starts[run]]
-        # A larger piece is clear whatever its colour.
-        if areas[piece] * _LEAST_CONTRAST < LEAST_PIECE:
+        if areas[piece] < LARGE:
             for pixel in range(starts[run], starts[run + 1]):
                 for channel, value in enumerate(color_at(rgb, pixel)):
                     sums[piece, channel] += value

@@ -4,7 +4,6 @@ Colour distances count as shares of the gap between the two classes in question,
 the picture's exposure or contrast.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,16 @@ from ifsce.pipeline.clustering.kmeans import squared_distances
 from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Bytes3, Doubles2, Ints1, Out
 from ifsce.pipeline.compiled.kernels import helper, kernel
 from ifsce.pipeline.pixels.totals import color_at
-from ifsce.pipeline.smoothing.small_pieces import sift
+from ifsce.pipeline.smoothing.small_pieces import LARGE, sift
 
 # A table, where a condition would be a branch that could not be predicted.
 _SIDES = np.array([-1.0, 1.0])
+MARGIN = 2 * LARGE
+"""How far from a pixel `despeckled` looks, if it is `local`."""
 
 
-def despeckled(rgb: Bytes3, labels: Bytes2, means: Doubles2, present: Sequence[int]) -> Bytes2:
-    """`labels` is (rows, columns), and 0 where a pixel is left out. No class `present` loses all its pixels.
-
-    `means` has a row for each label from 0: the mean RGB of its pixels.
-    """
+def despeckled(rgb: Bytes3, labels: Bytes2, means: Doubles2, *, local: bool = False) -> Bytes2:
+    """`labels` is (rows, columns), and 0 where a pixel is left out. `means` is each label's RGB, from 0."""
     # The gap to a pixel's own class, and to none, is infinite.
     flat, gaps = rgb.reshape(-1), np.full((len(means), len(means)), np.inf)
     gaps[1:, 1:] = np.maximum(squared_distances(means[1:], means[1:]), 1)
@@ -31,10 +29,7 @@ def despeckled(rgb: Bytes3, labels: Bytes2, means: Doubles2, present: Sequence[i
 
     after = labels.copy()
     _vote(flat, np.pad(labels, 1), gaps, after)
-    sift(flat, after, means, gaps)
-    # A class that comes back can take the last pixels of another.
-    while lost := [label for label in present if label not in after]:
-        np.copyto(after, labels, where=np.isin(labels, lost))
+    sift(flat, after, means, gaps, local=local)
     return after
 
 

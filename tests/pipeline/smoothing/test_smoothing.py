@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,12 +8,8 @@ from skimage import draw
 from skimage.measure import label
 
 import ifsce
-from ifsce.pipeline.methods import method_for
-from ifsce.pipeline.methods._smoothed import smoothed
-from ifsce.pipeline.segment import apply
 from ifsce.pipeline.smoothing import small_pieces, speckle
-from ifsce.pipeline.stages import Method, Stage
-from ifsce.settings import METHODS, Settings
+from ifsce.settings import METHODS
 
 
 def drawing(noise):
@@ -68,22 +63,6 @@ def test_no_class_is_lost_and_the_figures_describe_the_new_labels(rows, columns,
     assert (np.diff(result.colors @ [0.299, 0.587, 0.114]) >= 0).all()
     assert ((result.bounds[:, 0] <= result.fractions) & (result.fractions <= result.bounds[:, 1])).all()
     assert not result.confidence[~keep].any()
-
-
-def test_shared_classes_keep_their_numbers_and_colours_even_when_absent():
-    palette = np.arange(15, dtype=np.uint8).reshape(5, 3)
-
-    def spread_out(found):
-        absent = {name: np.insert(getattr(found, name), [1, 3], 0, axis=0) for name in ("pixels", "bounds")}
-        return replace(found, labels=found.labels + (found.labels > 1), colors=palette, **absent)
-
-    image, _ = drawing(30)
-    own = method_for(Settings(k=3, method="kmeans"))
-    shared = Method(own.units, Stage("palette", spread_out, (own.final,), {}))
-    expected, result = apply(smoothed(own), image), apply(smoothed(shared, shared=True), image)
-    np.testing.assert_array_equal(result.labels, expected.labels + (expected.labels > 1))
-    np.testing.assert_array_equal(result.colors, palette)
-    assert result.pixels.tolist() == np.insert(expected.pixels, [1, 3], 0).tolist()
 
 
 def random_gaps(rng):
@@ -146,4 +125,4 @@ def test_a_faint_piece_must_be_larger_than_a_clear_one(shade, side, stays):
     grey[:, 40:], grey[9 : 9 + side, 9 : 9 + side] = 200, shade
     labels = (grey > 100).astype(np.uint8) + 1
     means = np.outer([0, 0, grey[labels == 2].mean()], np.ones(3))
-    assert (speckle.despeckled(np.dstack([grey] * 3), labels, means, [1, 2])[:, :40] == 2).any() == stays
+    assert (speckle.despeckled(np.dstack([grey] * 3), labels, means)[:, :40] == 2).any() == stays
