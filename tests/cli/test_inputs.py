@@ -11,8 +11,8 @@ import ifsce
 from ifsce.cli.main import main
 from ifsce.settings import METHODS
 from ifsce.storage.backends import disk
-from ifsce.storage.inputs import images
 from ifsce.storage.inputs.images import IMAGE_SUFFIXES
+from ifsce.storage.inputs.sources import pictures
 from tests import naive, samples
 from tests.scenes import collection, computed, masks, published, save, scene, table
 
@@ -226,7 +226,7 @@ def test_a_huge_file_is_refused_without_being_read(tmp_path, out, monkeypatch):
 @pytest.mark.parametrize("name", ["rgb.png", "rgb.jpg", "rgb.webp", "pyramid.tif"])
 @pytest.mark.parametrize("head", [40, 2**17])
 def test_a_huge_file_within_the_limit_is_read_however_long_its_header(tmp_path, monkeypatch, name, head):
-    monkeypatch.setattr(images, "_LARGE_FILE", 0)
-    monkeypatch.setattr(images, "_HEAD", head)
+    monkeypatch.setattr(pictures, "_LARGE_FILE", 0)
+    monkeypatch.setattr(pictures, "_HEAD", head)
     (tmp_path / name).write_bytes(samples.SAME_PICTURE[name]())
     np.testing.assert_allclose(ifsce.read_image(tmp_path / name), samples.patches(), atol=4)

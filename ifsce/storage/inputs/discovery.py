@@ -23,7 +23,7 @@ from ifsce.storage.backends.locations import (
 )
 from ifsce.storage.backends.outages import OutageError
 from ifsce.storage.inputs import path_lists
-from ifsce.storage.inputs.images import IMAGE_SUFFIXES
+from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
 from ifsce.storage.outputs import documents
 from ifsce.storage.store import commits
 

@@ -9,10 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.storage.inputs.decoding import formats, png
-from ifsce.storage.inputs.decoding.orientation import ORIENTATION_TAG, upright
+from ifsce.storage.inputs import formats
+from ifsce.storage.inputs.decoding import png
+from ifsce.storage.inputs.decoding.failures import explained
+from ifsce.storage.inputs.decoding.orientation import upright
 from ifsce.storage.inputs.decoding.raster import CHANNELS, Pixels, Raster
-from ifsce.storage.inputs.images import opened
+from ifsce.storage.inputs.decoding.srgb import with_full_alpha
+from ifsce.storage.inputs.sources import Source, open_source
+from ifsce.storage.inputs.sources.pictures import PictureSource
 
 _MATLAB = b"MATLAB"
 _FAINT = 64
@@ -36,7 +40,7 @@ def decode_labels(data: bytes, *, max_pixels: int) -> list[Pixels]:
         return _matlab(data)
     samples, hidden, lossy = _samples(data, max_pixels)
     if lossy:
-        name = formats.identify(data)[0]
+        name = formats.identify(data).name
         raise ImageError(f"The file is a lossy {name}, which blurs labels; save the original as a PNG.")
     values = samples[..., 0]
     if samples.shape[2] > 1 and any((samples[..., channel] != values).any() for channel in (1, 2)):
@@ -75,40 +79,53 @@ def decode_mask(data: bytes, *, max_pixels: int) -> NDArray[np.bool_]:
 
 
 def _samples(data: bytes, max_pixels: int) -> _Samples:
-    with opened(data, max_pixels) as header:
-        raster = _verbatim(data) or header.load()
+    with open_source(None, "", max_pixels, data) as source:
+        source.check_single()
+        with explained(source.name):
+            raster = _indices(source) or source.raster()
     samples = upright(np.ascontiguousarray(np.atleast_3d(raster.samples)), raster.orientation)
+    if raster.space == "bands":
+        return _Samples(_whole_numbers(samples), None, raster.lossy)
+    samples = with_full_alpha(raster._replace(samples=samples)).samples
     channels, white = CHANNELS[raster.space], raster.white or np.iinfo(samples.dtype).max
     color, hidden = samples[..., :channels], samples[..., channels:] <= white // 2
-    if raster.space in ("inverted grey", "cmyk"):
+    if raster.space in ("inverted grey", "cmyk") and not _is_boolean(source):
         color = white - color
     if raster.space == "cmyk":
         color = np.minimum(color[..., :3], color[..., 3:])
     return _Samples(color, hidden[..., 0] if hidden.any() else None, raster.lossy)
 
 
-def _verbatim(data: bytes) -> Raster | None:
-    """The stored numbers, where they are the labels and a viewer would show something else."""
-    name = formats.identify(data)[0]
-    if name == "TIFF":
-        from tifffile import TiffFile
+def _whole_numbers(samples: Pixels) -> Pixels:
+    if samples.shape[2] not in (1, 3):
+        samples = samples[..., :3] if samples.shape[2] > 3 else samples[..., :1]
+    if samples.dtype.kind != "f":
+        return samples
+    samples = np.nan_to_num(samples, posinf=0, neginf=0)
+    is_whole = (samples == samples.round()).all()
+    return (samples if is_whole else np.rint(samples * 65535)).astype(np.int32)
 
-        with TiffFile(BytesIO(data)) as file:
-            page = file.pages.first
-            # tifffile marks an array of booleans as "white is zero", but its author means True to be kept.
-            is_boolean = page.is_shaped and page.bitspersample == 1
-            is_wide = page.dtype is not None and (page.dtype.kind == "i" or page.dtype in ("u4", "u8"))
-            if page.photometric != 3 and not (page.samplesperpixel == 1 and (is_boolean or is_wide)):
-                return None
-            indices = page.asarray().astype(page.dtype if page.bitspersample > 1 else np.uint8, copy=False)
-            return Raster(indices, "grey", orientation=int(page.tags.valueof(ORIENTATION_TAG, 1)))
-    if name not in ("PNG", "GIF", "BMP") or (name == "PNG" and data[_PNG_COLOR_TYPE] != 3):
+
+def _is_boolean(source: Source) -> bool:
+    """tifffile marks an array of booleans as "white is zero", but its author means True to be kept."""
+    page = getattr(source, "first_page", lambda: None)()
+    return page is not None and page.is_shaped and page.bitspersample == 1
+
+
+def _indices(source: Source) -> Raster | None:
+    """The stored numbers of an indexed picture, where a viewer would show colours."""
+    if not isinstance(source, PictureSource) or (name := source.name) not in ("PNG", "GIF", "BMP"):
         return None
-    image = resolve_name(f"PIL.{name.title()}ImagePlugin:{name.title()}ImageFile")(BytesIO(data))
-    if image.mode != "P":
-        return None
-    orientation = png.describe(data)[1] if name == "PNG" else 1
-    return Raster(np.asarray(image), "grey", orientation=orientation)
+    if name == "PNG":
+        if source.data[_PNG_COLOR_TYPE] != 3:
+            return None
+        png.check(source.data)
+    image = resolve_name(f"PIL.{name.title()}ImagePlugin:{name.title()}ImageFile")(BytesIO(source.data))
+    return (
+        Raster(np.asarray(image), "grey", orientation=source.header.orientation)
+        if image.mode == "P"
+        else None
+    )
 
 
 def _matlab(data: bytes) -> list[Pixels]:

@@ -8,7 +8,7 @@ from unicodedata import normalize
 from ifsce.errors import UsageError
 from ifsce.settings.config import decode_text
 from ifsce.storage.backends.locations import absolute, exists, split
-from ifsce.storage.inputs.images import IMAGE_SUFFIXES
+from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
 
 SUFFIXES = (".txt", ".lst", ".list")
 

@@ -11,7 +11,7 @@ from unicodedata import normalize
 from ifsce.errors import UsageError
 from ifsce.storage.backends.folders import Entry
 from ifsce.storage.backends.locations import Location, is_within, open_folder, resolved
-from ifsce.storage.inputs.images import IMAGE_SUFFIXES
+from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
 
 _SUFFIXES = IMAGE_SUFFIXES | {".mat"}
 _TAG = re.compile(

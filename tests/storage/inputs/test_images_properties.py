@@ -78,5 +78,5 @@ def test_a_damaged_file_gives_pixels_or_an_image_error(name, capfd, caplog):
         except ImageError:
             continue
         assert image.shape[2] in (3, 4)
-        assert image.dtype in (np.uint8, np.uint16, np.float32)
+        assert image.dtype in (np.uint8, np.uint16, np.float32, np.float64)
     assert (capfd.readouterr().err, caplog.records) == ("", [])

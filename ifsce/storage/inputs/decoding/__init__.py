@@ -1,1 +1,1 @@
-"""The parts of `ifsce.storage.inputs.images`: one module per format, then colour and orientation."""
+"""Formats that are decoded whole, one module each; and colour and orientation, for every format."""

@@ -23,15 +23,23 @@ def read_header(data: bytes) -> Header:
     # AVIF turns a picture by boxes of its own, which Pillow restates as EXIF.
     orientation = exif_orientation(image.info.get("exif", b""))
     profile = image.info.get("icc_profile")
-    return Header(image.height, image.width, lambda: _load(data, profile, orientation))
+    # Neither library reports the depth. The third byte of the AV1 configuration box has flags for it.
+    flags = data[data.index(b"av1C") + 6]
+    bits, is_grey = 12 if flags & 0x20 else 10 if flags & 0x40 else 8, image.mode == "L"
+    dtype = "uint8" if bits == 8 else "float32"
+    return Header(
+        image.height,
+        image.width,
+        lambda: _load(data, profile, orientation, bits),
+        is_grey,
+        dtype,
+        orientation,
+    )
 
 
-def _load(data: bytes, profile: bytes | None, orientation: int) -> Raster:
+def _load(data: bytes, profile: bytes | None, orientation: int, bits: int) -> Raster:
     import imagecodecs
 
     samples = imagecodecs.avif_decode(data, 0, numthreads=1)
-    bits = 8
-    if samples.itemsize == 2:
-        # Neither library reports the depth. The third byte of the AV1 configuration box flags 12 bits.
-        bits = 12 if data[data.index(b"av1C") + 6] & 0x20 else 10
+    bits = 8 if samples.itemsize == 1 else max(bits, 10)
     return Raster(samples, grey_or_rgb(samples), profile, orientation, 2**bits - 1, lossy=True)

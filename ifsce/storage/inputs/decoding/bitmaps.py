@@ -24,14 +24,14 @@ def read_gif_header(data: bytes) -> Header:
     image = Still(BytesIO(data))
     if image.is_animated:
         raise animated("GIF")
-    return Header(image.height, image.width, lambda: _load(image))
+    return _header(image)
 
 
 def read_bmp_header(data: bytes) -> Header:
     from PIL.BmpImagePlugin import BmpImageFile
 
     image = BmpImageFile(BytesIO(data))
-    return Header(image.height, image.width, lambda: _load(image))
+    return _header(image)
 
 
 def read_netpbm_header(data: bytes) -> Header:
@@ -40,8 +40,9 @@ def read_netpbm_header(data: bytes) -> Header:
     image = PpmImageFile(BytesIO(data))
     white = 1 if data[:2] in (b"P1", b"P4") else int(data[: image.tile[0].offset].split()[-1])
     if white < 256:
-        return Header(image.height, image.width, lambda: _load(image))
-    return Header(image.height, image.width, lambda: _load_deep(data, image, white), deep=white == 65535)
+        return _header(image)
+    is_grey, dtype = data[:2] in (b"P2", b"P5"), "uint16" if white == 65535 else "float32"
+    return Header(image.height, image.width, lambda: _load_deep(data, image, white), is_grey, dtype)
 
 
 def _load_deep(data: bytes, image: "ImageFile", white: int) -> Raster:
@@ -59,7 +60,11 @@ def _load_deep(data: bytes, image: "ImageFile", white: int) -> Raster:
     return Raster(samples, grey_or_rgb(samples), white=None if white == 65535 else white)
 
 
-def _load(image: "ImageFile") -> Raster:
+def _header(image: "ImageFile") -> Header:
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+    return Header(image.height, image.width, lambda: _load(image, mode), mode == "L")
+
+
+def _load(image: "ImageFile", mode: str) -> Raster:
     samples = np.array(image if image.mode == mode else image.convert(mode))
     return Raster(samples, grey_or_rgb(samples))

@@ -41,7 +41,8 @@ def read_header(data: bytes) -> Header:
         samples = _checked(data, _COLORS[channels]) if usual else None
         return _raster(data, segments, _unchecked(data) if samples is None else samples, bits)
 
-    return Header(rows, columns, load, deep=bits == 16)
+    dtype = "uint8" if bits <= 8 else "uint16" if bits == 16 else "float32"
+    return Header(rows, columns, load, channels < 3, dtype, _orientation(data, segments))
 
 
 def _segments(data: bytes) -> Iterator[_Segment]:
@@ -102,15 +103,20 @@ def _unchecked(data: bytes) -> Pixels:
     return imagecodecs.jpeg8_decode(_picture(data) + bytes([0xFF, _END]))
 
 
-def _raster(data: bytes, segments: list[_Segment], samples: Pixels, bits: int) -> Raster:
-    def contents(marker: int, prefix: bytes) -> Iterator[bytes]:
-        for segment in segments:
-            if segment.marker == marker and data.startswith(prefix, segment.start):
-                yield data[segment.start + len(prefix) : segment.stop]
+def _contents(data: bytes, segments: list[_Segment], marker: int, prefix: bytes) -> Iterator[bytes]:
+    for segment in segments:
+        if segment.marker == marker and data.startswith(prefix, segment.start):
+            yield data[segment.start + len(prefix) : segment.stop]
 
-    orientation = exif_orientation(next(contents(_APP1, b"Exif\0\0"), b""))
+
+def _orientation(data: bytes, segments: list[_Segment]) -> int:
+    return exif_orientation(next(_contents(data, segments, _APP1, b"Exif\0\0"), b""))
+
+
+def _raster(data: bytes, segments: list[_Segment], samples: Pixels, bits: int) -> Raster:
+    orientation = _orientation(data, segments)
     # A large profile is split into parts, each led by its number and the count of parts.
-    profile = b"".join(part[2:] for part in sorted(contents(_APP2, b"ICC_PROFILE\0")))
+    profile = b"".join(part[2:] for part in sorted(_contents(data, segments, _APP2, b"ICC_PROFILE\0")))
     space, white = grey_or_rgb(samples), 2**bits - 1
     if samples.shape[2:] == (4,):
         # Four-channel JPEGs follow Photoshop, which stores the absence of ink.

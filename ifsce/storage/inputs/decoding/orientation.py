@@ -40,8 +40,24 @@ def exif_orientation(exif: bytes) -> int:
     return 1
 
 
+def turned_shape(rows: int, columns: int, orientation: int) -> tuple[int, int]:
+    """The upright shape for the stored one, or the reverse."""
+    return (columns, rows) if orientation in _TURNS and _TURNS[orientation][0] else (rows, columns)
+
+
+def stored_window(
+    window: tuple[int, int, int, int], shape: tuple[int, int], orientation: int
+) -> tuple[int, int, int, int]:
+    """Where the top, left, rows and columns of a window of an upright image of `shape` lie in the file."""
+    swap, row_step, column_step = _TURNS.get(orientation, (False, 1, 1))
+    top, left, rows, columns = window
+    top = top if row_step == 1 else shape[0] - top - rows
+    left = left if column_step == 1 else shape[1] - left - columns
+    return (left, top, columns, rows) if swap else (top, left, rows, columns)
+
+
 def upright(image: Pixels, orientation: int) -> Pixels:
-    """Turn a C-contiguous (rows, columns, channels) image as a viewer does."""
+    """Turn a (rows, columns, channels) image as a viewer does."""
     if orientation not in _TURNS:
         return image
     swap, row_step, column_step = _TURNS[orientation]

@@ -10,31 +10,38 @@ from ifsce.storage.inputs.decoding.raster import Header, Raster, animated, cut_s
 
 _LARGEST_PROFILE = 2**24
 _BEFORE_PIXELS = (b"iCCP", b"sRGB", b"cHRM", b"gAMA", b"acTL", b"fcTL")
+_GREY_TYPES = (0, 4)
 _UNIT = 100_000  # of the numbers in cHRM and gAMA
 
 
 def read_header(data: bytes) -> Header:
-    kind, columns, rows, bits = struct.unpack_from(">4sIIB", data, 12)
+    kind, columns, rows, bits, color_type = struct.unpack_from(">4sIIBB", data, 12)
     if kind != b"IHDR":
         raise ValueError("the first chunk is not IHDR")
-    return Header(rows, columns, lambda: _load(data), deep=bits == 16)
-
-
-def _load(data: bytes) -> Raster:
-    import imagecodecs
-
-    profile, orientation = describe(data)
-    samples = imagecodecs.png_decode(data)
-    return Raster(samples, grey_or_rgb(samples), profile, orientation)
-
-
-def describe(data: bytes) -> tuple[bytes | None, int]:
-    """The profile and the orientation of a file that is whole and holds one picture."""
     chunks = _metadata(data)
+    orientation = exif_orientation(chunks.get(b"eXIf", b""))
+
+    def load() -> Raster:
+        import imagecodecs
+
+        _check(chunks)
+        samples = imagecodecs.png_decode(data)
+        return Raster(samples, grey_or_rgb(samples), _profile(chunks), orientation)
+
+    return Header(rows, columns, load, color_type in _GREY_TYPES, f"uint{max(bits, 8)}", orientation)
+
+
+def check(data: bytes) -> None:
+    """Raise unless the file is whole and holds one picture."""
+    _check(_metadata(data))
+
+
+def _check(chunks: dict[bytes, bytes]) -> None:
+    if b"IEND" not in chunks:
+        raise cut_short("PNG")
     # With no frame control before it, the still picture is a further frame beside those that acTL counts.
     if b"acTL" in chunks and int.from_bytes(chunks[b"acTL"][:4]) + (b"fcTL" not in chunks) > 1:
         raise animated("PNG")
-    return _profile(chunks), exif_orientation(chunks[b"eXIf"]) if b"eXIf" in chunks else 1
 
 
 def _metadata(data: bytes) -> dict[bytes, bytes]:
@@ -44,12 +51,12 @@ def _metadata(data: bytes) -> dict[bytes, bytes]:
     while position + 12 <= len(data):
         length, kind = struct.unpack_from(">I4s", data, position)
         if kind == b"IEND":
-            return chunks
+            return chunks | {kind: b""}
         seen_pixels |= kind == b"IDAT"
         if kind == b"eXIf" or (kind in _BEFORE_PIXELS and not seen_pixels):
             chunks[kind] = data[position + 8 : position + 8 + length]
         position += length + 12
-    raise cut_short("PNG")
+    return chunks
 
 
 def _profile(chunks: dict[bytes, bytes]) -> bytes | None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ifsce.errors import ImageError
 
 Pixels = NDArray[Any]
-Space = Literal["grey", "inverted grey", "rgb", "cmyk", "lab"]
+Space = Literal["grey", "inverted grey", "rgb", "cmyk", "lab", "bands"]
 CHANNELS: dict[Space, int] = {"grey": 1, "inverted grey": 1, "rgb": 3, "cmyk": 4, "lab": 3}
 
 
@@ -17,6 +17,7 @@ class Raster(NamedTuple):
 
     `samples` is uint8 or uint16, writable, of shape (rows, columns) or (rows, columns, channels). A channel
     beyond those of `space` is alpha. CMYK counts ink, and Lab has the ICC encoding, with unsigned a and b.
+    "bands" are measurements and not colours: any number of channels, of any type, with no alpha.
     """
 
     samples: Pixels
@@ -26,6 +27,9 @@ class Raster(NamedTuple):
     white: int | None = None  # where the file states it; 16 bits alone do not, as they often hold fewer
     premultiplied: bool = False
     lossy: bool = False  # whether compression may have changed the values
+    palette: Pixels | None = None  # (n, 3) uint8 colours, of which the first channel holds indices
+    valid: Pixels | None = None  # (rows, columns), False where the file has no data
+    typical: Pixels | None = None  # for a window: the file's samples that show how many of 16 bits are used
 
 
 class Header(NamedTuple):
@@ -34,7 +38,9 @@ class Header(NamedTuple):
     rows: int
     columns: int
     load: Callable[[], Raster]
-    deep: bool = False  # whether the samples may have 16 bits and no stated white
+    is_grey: bool
+    dtype: str = "uint8"  # of the sRGB pixels: uint16 for 16 bits, and float32 where a deep white is stated
+    orientation: int = 1
 
 
 def grey_or_rgb(samples: Pixels) -> Space:

@@ -11,31 +11,51 @@ from ifsce.storage.inputs.decoding.raster import CHANNELS, Pixels, Raster
 _BAND_PIXELS = 2**21
 
 
-def to_srgb(raster: Raster) -> tuple[Pixels, int]:
-    """C-contiguous (rows, columns, 3 or 4) pixels, and the orientation that they still need.
+def to_srgb(raster: Raster, channels: int = 3) -> Pixels:
+    """C-contiguous (rows, columns, channels) pixels, not yet turned, with alpha after them if any shows.
 
-    The raster's samples may be overwritten. Plain RGB is returned without a copy. Deep samples whose white
-    is stated become fractions, so that a dark picture is not taken for one of fewer bits.
+    `channels` is 3, or 1 for a grey raster. The raster's samples may be overwritten, and plain ones are
+    returned without a copy. Deep samples whose white is stated become fractions, so that a dark picture is
+    not taken for one of fewer bits.
     """
-    pixels = _converted(raster)
+    raster = with_full_alpha(_without_palette(raster))
+    pixels = _converted(raster, channels)
     if raster.white is None or pixels.itemsize == 1:
-        return pixels, raster.orientation
-    whites = np.array([raster.white] * 3 + [65535], np.float32)[: pixels.shape[2]]
-    fractions = pixels / whites
-    return np.minimum(fractions, 1, out=fractions), raster.orientation
+        return pixels
+    whites = np.array([raster.white] * channels + [65535], np.float32)[: pixels.shape[2]]
+    fractions: Pixels = pixels / whites
+    return np.minimum(fractions, 1, out=fractions)
 
 
 def with_full_alpha(raster: Raster) -> Raster:
     """Alpha that uses fewer than its 16 bits is widened in place, so that opaque is 65535."""
     samples, channels = np.atleast_3d(raster.samples), CHANNELS[raster.space]
     if raster.white is None and samples.itemsize == 2 and samples.shape[2] > channels:
-        alpha = samples[..., channels]
-        if (opaque := opaque_value(samples[..., :channels], alpha)) < 65535:
+        alpha, typical = samples[..., channels], samples if raster.typical is None else raster.typical
+        if (opaque := opaque_value(typical[..., :channels], typical[..., channels])) < 65535:
             alpha[...] = _rescale(alpha, opaque, 65535)
     return raster
 
 
-def _converted(raster: Raster) -> Pixels:
+def _without_palette(raster: Raster) -> Raster:
+    if raster.palette is None:
+        return raster
+    rgb = raster.palette[raster.samples[..., 0]]
+    if raster.samples.shape[2] > 1:
+        alpha = raster.samples[..., 1] * (255 / (raster.white or 65535))
+        rgb = np.dstack([rgb, alpha.round().astype(np.uint8)])
+    return raster._replace(samples=rgb, space="rgb", white=None, palette=None)
+
+
+def _used_top(samples: Pixels, channels: int) -> int:
+    """White in the fewest bits that hold the 16-bit colours that show."""
+    color, visible = samples[..., :channels], None
+    if samples.shape[2] > channels:
+        visible = samples[..., channels] > opaque_value(color, samples[..., channels]) // 2
+    return int(2 ** used_bits(color, visible) - 1)
+
+
+def _converted(raster: Raster, wanted: int) -> Pixels:
     samples = np.atleast_3d(raster.samples)
     full = 256**samples.itemsize - 1
     top = raster.white or full
@@ -50,28 +70,28 @@ def _converted(raster: Raster) -> Pixels:
             _divide_by_alpha(color, alpha, top)
 
     profile = profiles.effective(raster.profile, raster.space)
-    if raster.space == "rgb" and profile is None and samples.shape[2] == 3 + (alpha is not None):
+    shape = (*samples.shape[:2], wanted + (alpha is not None))
+    if raster.space == ("rgb" if wanted == 3 else "grey") and profile is None and samples.shape == shape:
         if alpha is not None and top != full:
-            samples[..., 3] = alpha
+            samples[..., wanted] = alpha
         return np.ascontiguousarray(samples)
 
     needs_white = raster.space == "inverted grey" or (profile and raster.space in ("grey", "rgb"))
     if needs_white and top == 65535 and raster.white is None:
-        top = 2 ** used_bits(color, None if alpha is None else alpha > full // 2) - 1
+        top = _used_top(samples if raster.typical is None else raster.typical, channels)
     convert = _converter(raster, profile, top, full)
-    shape = (*samples.shape[:2], 3 + (alpha is not None))
     in_place = samples.shape == shape and samples.flags.c_contiguous
     result = samples if in_place else np.empty(shape, samples.dtype)
     for band in _bands(samples):
         converted = convert(color[band])
-        if converted.shape[2] == shape[2]:
+        if converted.shape[2] == shape[2] == wanted:
             result[band] = converted
             continue
         # One channel at a time gives NumPy a long inner loop.
-        for channel in range(3):
+        for channel in range(wanted):
             result[band, :, channel] = converted[..., channel % converted.shape[2]]
     if alpha is not None:
-        result[..., 3] = alpha
+        result[..., wanted] = alpha
     return result
 
 

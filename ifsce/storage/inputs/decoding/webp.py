@@ -18,12 +18,6 @@ def read_header(data: bytes) -> Header:
         columns, rows = (packed & 0x3FFF) + 1, (packed >> 14 & 0x3FFF) + 1
     else:
         columns, rows = (side & 0x3FFF for side in struct.unpack_from("<HH", data, 26))
-    return Header(rows, columns, lambda: _load(data))
-
-
-def _load(data: bytes) -> Raster:
-    import imagecodecs
-
     metadata, lossy = {}, False
     frames, position, end = 0, 12, 8 + int.from_bytes(data[4:8], "little")
     while position + 8 <= end:
@@ -36,4 +30,10 @@ def _load(data: bytes) -> Raster:
     if frames > 1:
         raise animated("WebP")
     orientation = exif_orientation(metadata.get(b"EXIF", b""))
-    return Raster(imagecodecs.webp_decode(data), "rgb", metadata.get(b"ICCP"), orientation, lossy=lossy)
+
+    def load() -> Raster:
+        import imagecodecs
+
+        return Raster(imagecodecs.webp_decode(data), "rgb", metadata.get(b"ICCP"), orientation, lossy=lossy)
+
+    return Header(rows, columns, load, False, orientation=orientation)

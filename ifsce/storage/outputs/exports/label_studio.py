@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from ifsce.errors import ImageError
 from ifsce.settings.values import hex_color
 from ifsce.storage.backends.locations import is_url
-from ifsce.storage.inputs.images import bit_depth, opened
+from ifsce.storage.inputs.images import bit_depth
+from ifsce.storage.inputs.sources import open_source
 from ifsce.storage.outputs.exports._collection import Collection, Segmented
 from ifsce.storage.outputs.exports._colors import distinct_colors
 from ifsce.storage.outputs.exports._file import to_json, write_file
@@ -140,8 +141,8 @@ def _suits_browsers(collection: Collection, image: Segmented) -> bool:
         if 0 < bit_depth(data, max_pixels=_MOST_PIXELS) < 16:
             return False
         if (b"eXIf" if data.startswith(b"\x89PNG") else b"EXIF") in data:
-            with opened(data, _MOST_PIXELS) as header:
-                return header.load().orientation not in range(2, 9)
+            with open_source(None, "", _MOST_PIXELS, data) as source:
+                return source.raster().orientation not in range(2, 9)
     return name.endswith(_FOR_BROWSERS)
 
 

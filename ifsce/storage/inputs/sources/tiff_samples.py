@@ -1,0 +1,159 @@
+"""What the samples of a TIFF's pages mean: colours to convert, or values to keep; and which is alpha."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from tifffile import TiffPage
+
+from ifsce.errors import ImageError
+from ifsce.storage.inputs.decoding.orientation import ORIENTATION_TAG
+from ifsce.storage.inputs.decoding.raster import CHANNELS, Pixels, Raster, Space, unreadable
+from ifsce.storage.inputs.decoding.ycbcr import from_ycbcr
+from ifsce.storage.inputs.sources.tiff_windows import JPEG
+
+# Values of the PhotometricInterpretation, ExtraSamples and Compression tags.
+_RGB, _PALETTE, _YCBCR, _CIELAB = 2, 3, 6, 8
+_SPACES: dict[int, Space] = {
+    0: "inverted grey",
+    1: "grey",
+    _RGB: "rgb",
+    _PALETTE: "grey",
+    5: "cmyk",
+    _YCBCR: "rgb",
+    _CIELAB: "lab",
+    9: "lab",
+}
+_NOT_ALPHA, _PREMULTIPLIED = 0, 1
+_APERIO_YCBCR = 33003  # JPEG 2000 that holds YCbCr, whatever the other tags say
+_NODATA_TAG, _PHOTOSHOP_TAG = 42113, 34377
+
+
+class Meaning(NamedTuple):
+    """Of a plane's samples: the first `channels` are read, and the next is alpha if `has_alpha`."""
+
+    space: Space
+    channels: int
+    has_alpha: bool
+    is_display: bool  # whether the profile, palette and inversion apply
+    white: int | None
+    dtype: str  # of the values that are handed over
+    is_rgb: bool  # whether the first three channels are declared as colours
+
+    @property
+    def is_photo(self) -> bool:
+        return self.space != "bands" and self.dtype != "uint16"
+
+
+def meaning_of(page: TiffPage, pages: int, is_display: bool, typical: Callable[[], Pixels]) -> Meaning:
+    """A plane has `pages` pages like this one, as its channels. `typical` reads some of its samples."""
+    if page.photometric not in _SPACES:
+        raise unreadable(f"a TIFF in the colour model {getattr(page.photometric, 'name', page.photometric)}")
+    dtype = np.dtype(np.uint8 if page.dtype == bool else page.dtype)
+    space, total = _SPACES[page.photometric], page.samplesperpixel
+    if total < CHANNELS[space]:
+        raise ImageError(f"The TIFF file is damaged: it has too few channels for {space.upper()}.")
+    if pages > 1:
+        return Meaning("bands", pages * total, False, False, None, dtype.name, False)
+    if space == "inverted grey" and not is_display:
+        space = "grey"
+    has_alpha = total > CHANNELS[space] and page.extrasamples[-1:] != (_NOT_ALPHA,)
+    if page.photometric < _RGB and not page.extrasamples:
+        has_alpha = total in (2, 4) and is_display
+    if total == 4 and not has_alpha and dtype == np.uint8 and space != "cmyk":
+        has_alpha = _is_stencil(typical()[..., 3])
+    count, is_rgb = total - has_alpha, CHANNELS[space] > 1
+    has_palette = page.photometric == _PALETTE and is_display
+    # The further bands of a print or a Photoshop file are spot colours and saved selections.
+    if count > CHANNELS[space] and (space in ("cmyk", "lab") or has_palette or _PHOTOSHOP_TAG in page.tags):
+        count, has_alpha = CHANNELS[space], False
+    if space == "grey" and count == 3:  # GDAL and microscopes write plain RGB as grey with further bands
+        space = "rgb"
+    if space == "lab":
+        if dtype.kind not in "iu" or dtype.itemsize > 2:
+            raise unreadable(f"a Lab TIFF of {dtype} values")
+        name = "uint8" if dtype.itemsize == 1 else "float32"
+        return Meaning(space, count, has_alpha, True, 256**dtype.itemsize - 1, name, True)
+    if count != CHANNELS[space] or dtype.kind != "u" or dtype.itemsize > 2:
+        return Meaning("bands", count, has_alpha, False, None, dtype.name, space == "rgb" and is_rgb)
+    # tifffile itself widens packed samples of unequal depths, such as RGB565.
+    bits = page.bitspersample if isinstance(page.bitspersample, int) else 8 * dtype.itemsize
+    name = "uint8" if bits <= 8 or has_palette else "uint16" if bits == 16 else "float32"
+    white = 2**bits - 1 if bits < 16 else None
+    return Meaning(space, count, has_alpha, is_display, white, name, has_palette or CHANNELS[space] > 1)
+
+
+def _is_stencil(band: Pixels) -> bool:
+    """GIS programs often write alpha with no flag. No measurement has just the values 0 and 255."""
+    return bool(band.any() and ((band == 0) | (band == 255)).all())
+
+
+def orientation_of(page: TiffPage) -> int:
+    return int(page.tags.valueof(ORIENTATION_TAG, 1))
+
+
+def raster_of(samples: Pixels, page: TiffPage, meaning: Meaning) -> Raster:
+    valid = _has_data(samples[..., : meaning.channels], page)
+    samples = samples[..., : meaning.channels + meaning.has_alpha]
+    if meaning.space == "bands" and meaning.has_alpha:
+        # Such alpha has no stated scale, and serves only to mark the pixels that have no data.
+        samples, shows = samples[..., :-1], samples[..., -1] > 0
+        valid = shows if valid is None else valid & shows
+    if meaning.space == "lab":
+        samples = _icc_lab(samples, signed=page.photometric == _CIELAB)
+    is_decoded_as_rgb = page.compression in JPEG and page.planarconfig == 1
+    if (page.photometric == _YCBCR and not is_decoded_as_rgb) or page.compression == _APERIO_YCBCR:
+        samples = from_ycbcr(samples, page)
+    has_palette = meaning.is_display and page.photometric == _PALETTE
+    return Raster(
+        samples,
+        meaning.space,
+        page.iccprofile if meaning.is_display else None,
+        orientation_of(page),
+        meaning.white,
+        page.extrasamples[-1:] == (_PREMULTIPLIED,),
+        page.compression in JPEG,
+        _palette(page) if has_palette else None,
+        valid,
+    )
+
+
+def _has_data(samples: Pixels, page: TiffPage) -> Pixels | None:
+    """GDAL's nodata. An unsigned one, such as 0, is also a real value, so every band must have it."""
+    if (text := page.tags.valueof(_NODATA_TAG)) is None:
+        return None
+    try:
+        nodata = float(str(text).replace(",", "."))
+    except ValueError:
+        return None
+    if samples.dtype.kind == "f":
+        limits = np.finfo(samples.dtype)  # a type's extreme is often written with too few digits
+        is_extreme = abs(abs(nodata) / float(limits.max) - 1) < 1e-5
+        nodata = np.sign(nodata) * float(limits.max) if is_extreme else nodata
+    elif nodata.is_integer():
+        nodata = int(nodata)
+    combine = np.logical_or if samples.dtype.kind == "u" else np.logical_and
+    with np.errstate(over="ignore"):
+        valid: Pixels = samples[..., 0] != nodata
+        for channel in range(1, samples.shape[2]):
+            combine(valid, samples[..., channel] != nodata, out=valid)
+    return valid
+
+
+def _palette(page: TiffPage) -> Pixels:
+    table: Any = page.colormap
+    # Entries have 16 bits, though some programs write 8-bit values into them.
+    colors: Pixels = (table >> 8 if table.max() > 255 else table).astype(np.uint8).T
+    return colors
+
+
+def _icc_lab(samples: Pixels, *, signed: bool) -> Pixels:
+    samples = samples.view(f"u{samples.itemsize}")
+    if signed:
+        samples[..., 1:3] ^= 1 << (8 * samples.itemsize - 1)
+    if samples.itemsize == 2:
+        # TIFF counts a and b in steps of 1/256, and ICC in steps of 1/257.
+        chroma = samples[..., 1:3]
+        np.minimum(chroma, 0xFF00, out=chroma)
+        chroma += chroma >> 8
+    return samples
