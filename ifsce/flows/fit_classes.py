@@ -1,43 +1,73 @@
 """Fitting a collection's classes: the workers segment a sample of the images, and the driver joins those."""
 
 import heapq
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from typing import TypeVar
 
 from ifsce.flows.fan_out import FanOut
-from ifsce.flows.jobs.members import FindingMembers
+from ifsce.flows.jobs.image_batch import ImageBatch
+from ifsce.flows.jobs.members import FindingMembers, SamplingValues
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Work
 from ifsce.pipeline.collection.fit import fit
-from ifsce.pipeline.collection.members import Member
 from ifsce.pipeline.collection.palette import Palette
+from ifsce.pipeline.pixels.scale import EIGHT_BITS, Scale, find_scale
 from ifsce.storage.store.catalog import Item
 
+T = TypeVar("T")
+
 SAMPLE = 64
+# Of a stretched range, on either side: room for other light, and for values that no class should explain.
+_HEADROOM = 0.25
+
+
+def sample_of(items: Iterable[Item]) -> list[Item]:
+    """The images that a fit sees, in the order of their content's hashes."""
+    by_id = {item.id: item for item in items if item.id}
+    return [by_id[each] for each in heapq.nsmallest(SAMPLE, by_id)]
 
 
 def fit_classes(fan_out: FanOut, inputs: list[Item], progress: Progress) -> Palette | None:
     """None if no image has a pixel to fit."""
-    by_id, asked = {item.id: item for item in inputs if not item.outcome}, fan_out.settings
-    items = [by_id[each] for each in heapq.nsmallest(SAMPLE, by_id)]
-    settings = replace(asked, smooth=False, bit_depth=asked.bit_depth or _common_depth(fan_out, items))
+    items, settings = sample_of(inputs), replace(fan_out.settings, smooth=False)
     fan_out = replace(fan_out, settings=settings)
-    work = Work[Item, list[tuple[str, Member | None]]](
-        "members", lambda some: FindingMembers(fan_out.to(some)), lambda item: [(item.id, None)]
-    )
-    found: dict[str, Member | None] = {}
-    with progress.bar("Finding classes", len(items)) as advance:
-        for some in fan_out.map(work, items):
-            found.update(some)
-            advance(len(some))
-    if not (members := [each for item in items if (each := found[item.id])]):
+    scale = shared_scale(fan_out, items, progress)
+    members = _gathered(fan_out, items, progress, "Finding classes", lambda some: FindingMembers(some, scale))
+    if not members:
         progress.say("No image has pixels to fit the collection's classes to.")
         return None
     progress.say(f"Fitting classes to {len(members):,} of {len(inputs):,} images.")
-    return fit(members, settings.k, settings.space or "lab", bit_depth=settings.bit_depth)
+    return fit(members, settings.k, settings.space or "lab", scale=scale, bit_depth=settings.bit_depth)
 
 
-def _common_depth(fan_out: FanOut, items: list[Item]) -> int | None:
-    """One scale for all 16-bit images, or else a dark one would be brightened against the others."""
-    work = Work[Item, int]("depth", lambda some: partial(fan_out.reader.depth, some), lambda item: 0)
-    return max(fan_out.map(work, [item for item in items if item.deep]), default=0) or None
+def shared_scale(fan_out: FanOut, items: list[Item], progress: Progress) -> Scale:
+    """One scale for these images and their like, or a dark one would be brightened against the others."""
+    settings = fan_out.settings
+    is_plain = all(not item.deep and item.channels in (0, 1, 3) for item in items)
+    if is_plain and not (settings.range or settings.channels):
+        return EIGHT_BITS
+    scale = find_scale(_gathered(fan_out, items, progress, "Finding the scale", SamplingValues), settings)
+    if scale and scale.display:
+        ((low, high),) = scale.ranges
+        return scale._replace(ranges=((low - _HEADROOM * (high - low), high + _HEADROOM * (high - low)),))
+    return scale or EIGHT_BITS
+
+
+def _gathered(
+    fan_out: FanOut,
+    items: list[Item],
+    progress: Progress,
+    title: str,
+    job: Callable[[ImageBatch], Callable[[], list[tuple[str, T | None]]]],
+) -> list[T]:
+    """The job's answers, in the order of the items that have one."""
+    work = Work[Item, list[tuple[str, T | None]]](
+        "fit", lambda some: job(fan_out.to(some)), lambda item: [(item.id, None)]
+    )
+    found: dict[str, T | None] = {}
+    with progress.bar(title, len(items)) as advance:
+        for some in fan_out.map(work, items):
+            found.update(some)
+            advance(len(some))
+    return [answer for item in items if (answer := found[item.id]) is not None]

@@ -106,7 +106,7 @@ class PaletteFile:
     def adopt(self, palette: Palette) -> Palette:
         """A new fit that finds the old classes keeps their names."""
         if not self._settings.palette and self._last and self._last.model == palette.model:
-            palette = self._last._replace(bit_depth=palette.bit_depth, fit=palette.fit)
+            palette = palette._replace(entries=self._last.entries, note=self._last.note)
         # A palette that can be read is ours by its content, even if the store's ledger has gone.
         unreadable = self._file is not None and self._present is None
         if unreadable and not documents.was_written(self._out, documents.PALETTE):

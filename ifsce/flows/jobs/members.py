@@ -1,12 +1,18 @@
-"""A worker's job before shared classes are fitted: segment some images, each alone."""
+"""A worker's jobs before shared classes are fitted: sample some images' values, and segment each alone."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
 
 from ifsce.flows.jobs.checkpoints import Lineage
 from ifsce.flows.jobs.image_batch import ImageBatch
 from ifsce.pipeline.collection.members import Member, member
-from ifsce.pipeline.result import Result
-from ifsce.pipeline.stages import records_after
+from ifsce.pipeline.methods._shared import picture_stage
+from ifsce.pipeline.pixels.checks import checked_image, without_alpha
+from ifsce.pipeline.pixels.sampling import sample_values
+from ifsce.pipeline.pixels.scale import Scale
+from ifsce.pipeline.segment import apply
 from ifsce.storage.store.catalog import Item
 
 
@@ -15,13 +21,27 @@ class FindingMembers:
     """It stores nothing, since no later step could use it."""
 
     batch: ImageBatch
+    scale: Scale
 
     def __call__(self) -> list[tuple[str, Member | None]]:
         """By id. An image that fails has none, and the next step reports it."""
         return [(each.item.id, each.answer) for each in self.batch.each(self._member)]
 
-    def _member(self, item: Item, lineage: Lineage) -> Member | None:
-        method = self.batch.method
-        picture = lineage.record(root := method.stages["picture"])
-        result = Result(method, records_after(method, {root: picture}).__getitem__)
-        return member(picture, result.labels) if result.k else None
+    def _member(self, item: Item, _: Lineage) -> Member | None:
+        pixels, root = self.batch.pixels(item), picture_stage(self.batch.settings, self.scale)
+        result = apply(self.batch.method, *pixels)
+        return member(root.compute(*pixels, **root.options), result.labels) if result.k else None
+
+
+@dataclass(frozen=True)
+class SamplingValues:
+    batch: ImageBatch
+
+    def __call__(self) -> list[tuple[str, NDArray[Any] | None]]:
+        """By id, as `sample_values` gives them."""
+        return [(each.item.id, each.answer) for each in self.batch.each(self._sample)]
+
+    def _sample(self, item: Item, _: Lineage) -> NDArray[Any]:
+        image, keep = self.batch.pixels(item)
+        values, opaque = without_alpha(checked_image(image), is_sure=True)
+        return sample_values(values, keep if opaque is None else opaque if keep is None else keep & opaque)

@@ -13,6 +13,7 @@ from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.collection.swatches import FARTHEST, summarised
 from ifsce.pipeline.pixels.color import in_space
 from ifsce.pipeline.pixels.picture import Picture
+from ifsce.pipeline.pixels.scale import Scale
 from ifsce.pipeline.result import Result
 
 
@@ -35,8 +36,8 @@ def fit(members: Sequence[Member], k: int | None, space: str, **others: Any) -> 
     return Palette.for_model(Table.of(swatches, 15 + 3 * swatches.width), colors[order].round(), **others)
 
 
-def palette_from(picture: Picture, result: Result, scale: Any = None) -> Palette:
+def palette_from(picture: Picture, result: Result, scale: Scale | None = None) -> Palette:
     """A table that extends a result, of at least one class, to all colours, and calls none unexplained."""
     sample = member(picture, result.labels, 2**15)
     swatches = summarised("lab", in_space(sample.rgb.astype(float), "lab"), sample.weights, sample.labels)
-    return Palette.for_model(Table.of(swatches, FARTHEST), result.colors)
+    return Palette.for_model(Table.of(swatches, FARTHEST), result.colors, scale=scale or picture.scale)

@@ -39,7 +39,7 @@ def member(picture: Picture, labels: Unsigned, pixels: int = _PIXELS) -> Member:
     places, sizes = np.concatenate(drawn), [len(each) for each in drawn]
     return Member(
         rgb=picture.rgb.reshape(-1, 3)[places],
-        shown=getattr(picture, "shown", picture.rgb).reshape(-1, 3)[places],
+        shown=picture.shown.reshape(-1, 3)[places],
         labels=np.repeat(np.arange(len(classes)), sizes),
         weights=np.repeat(np.divide([len(own) for own in classes], sizes) / len(kept), sizes),
     )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, SupportsInt
 from ifsce.errors import UsageError
 from ifsce.pipeline.collection.fields import as_given, fields, list_of
 from ifsce.pipeline.collection.model import Model, model_of
+from ifsce.pipeline.pixels.scale import EIGHT_BITS, Scale
 from ifsce.settings import MOST_SHARED_CLASSES, Settings, values
 
 FORMAT = 2
@@ -43,7 +44,10 @@ class Palette(NamedTuple):
     model: Model
     light: str = "fixed"
     """`follow` if the light's fall-off across each frame is taken out first."""
+    scale: Scale = EIGHT_BITS
+    """The one scale of all the images."""
     bit_depth: int | None = None
+    """That of 16-bit images, where `scale` does not describe them."""
     fit: tuple[tuple[str, str], ...] = ()
     """The settings that it was fitted with."""
     note: str = ""
@@ -101,6 +105,7 @@ class Palette(NamedTuple):
             **_noted(self.note),
             "classes": [entry.content() for entry in self.entries],
             "light": self.light,
+            "scale": self.scale.content(),
             "bit_depth": self.bit_depth or "auto",
             "fit": dict(self.fit),
             "model": self.model.content(),
@@ -148,11 +153,12 @@ class Palette(NamedTuple):
             "classes": list_of(as_given, 1, MOST_SHARED_CLASSES),
             "model": lambda model: json.dumps(model, sort_keys=True),
             "light": values.one_of("fixed", "follow"),
+            "scale": Scale.of,
             "bit_depth": values.auto_or(values.whole(6, 16)),
             "fit": _settings,
             "note": json.dumps,
         }
-        _, listed, text, *others = fields(content, parsers, "the file", {"note": ""})
+        _, listed, text, *others = fields(content, parsers, "the file", {"note": "", "scale": EIGHT_BITS})
         palette = cls(tuple(_entry(each, n) for n, each in enumerate(listed, 1)), model_of(text), *others)
         if sorted(entry.id for entry in palette.entries) != list(range(1, palette.model.k + 1)):
             raise ValueError(

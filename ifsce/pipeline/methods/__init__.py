@@ -23,7 +23,7 @@ def method_for(settings: Settings, palette: Palette | None = None) -> Method:
         method: Method = import_module(f"{__name__}.{settings.method.replace('-', '_')}").declare(settings)
         return smoothed(method) if settings.smooth else method
     settings = replace(settings, bit_depth=settings.bit_depth or palette.bit_depth)
-    method = classified(picture_stage(settings), palette)
+    method = classified(picture_stage(settings, palette.scale, palette.light), palette)
     return recolored(smoothed_under(method, palette) if settings.smooth else method, palette)
 
 
