@@ -88,6 +88,38 @@ def microscope_tiff(image, axes, **options):
     return file.getvalue()
 
 
+UTM = {"crs": "EPSG:32633", "transform": (0.1, 0, 500_000, 0, -0.2, 4_100_000)}
+PLACES = {
+    "utm": UTM,
+    "degrees": {"crs": "EPSG:4326", "transform": (1e-6, 0, 15, 0, -1e-6, 60)},
+    "feet": {"crs": "EPSG:2263", "transform": (0.5, 0, 1e6, 0, -0.5, 2e5)},
+    "mercator": {"crs": "EPSG:3857", "transform": (0.3, 0, 1e6, 0, -0.3, 8e6)},
+    "turned": UTM | {"transform": (0.08, 0.06, 500_000, 0.06, -0.08, 4_100_000)},
+    "points": UTM | {"tags": {"AREA_OR_POINT": "Point"}},
+    "no-code": UTM | {"crs": "+proj=laea +lat_0=37 +lon_0=15 +x_0=5e5 +y_0=41e5 +ellps=GRS80 +units=m"},
+}
+
+
+def geotiff(image, crs, transform, tags=None, names=(), mask=None, driver="GTiff", **options):
+    """The bytes that GDAL writes for (rows, columns, bands)."""
+    from rasterio.io import MemoryFile
+    from rasterio.transform import Affine
+
+    rows, columns, bands = image.shape
+    shape = {"height": rows, "width": columns, "count": bands, "dtype": image.dtype}
+    with MemoryFile() as memory:
+        with memory.open(
+            driver=driver, crs=crs, transform=Affine(*transform[:6]), **shape, **options
+        ) as file:
+            file.update_tags(**tags or {})
+            file.write(np.moveaxis(image, 2, 0))
+            for band, name in enumerate(names, 1):
+                file.set_band_description(band, name)
+            if mask is not None:
+                file.write_mask(mask)
+        return memory.read()
+
+
 def oriented(image, orientation, kind="JPEG"):
     """A file that a viewer shows as `image`."""
     stored = np.ascontiguousarray(STORED[orientation](image))

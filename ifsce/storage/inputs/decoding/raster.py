@@ -30,6 +30,7 @@ class Raster(NamedTuple):
     palette: Pixels | None = None  # (n, 3) uint8 colours, of which the first channel holds indices
     valid: Pixels | None = None  # (rows, columns), False where the file has no data
     typical: Pixels | None = None  # for a window: the file's samples that show how many of 16 bits are used
+    is_boolean: bool = False  # saved from an array of booleans, in which True is 1 however it is shown
 
 
 class Header(NamedTuple):

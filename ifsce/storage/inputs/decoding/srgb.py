@@ -32,7 +32,10 @@ def with_full_alpha(raster: Raster) -> Raster:
     samples, channels = np.atleast_3d(raster.samples), CHANNELS[raster.space]
     if raster.white is None and samples.itemsize == 2 and samples.shape[2] > channels:
         alpha, typical = samples[..., channels], samples if raster.typical is None else raster.typical
-        if (opaque := opaque_value(typical[..., :channels], typical[..., channels])) < 65535:
+        if (
+            typical.shape[2] > channels
+            and (opaque := opaque_value(typical[..., :channels], typical[..., channels])) < 65535
+        ):
             alpha[...] = _rescale(alpha, opaque, 65535)
     return raster
 

@@ -65,8 +65,10 @@ def _keys_of(place: Georeference) -> Keys:
     return {int(key): value for key, value in json.loads(place.keys or "{}").items()}
 
 
-def tags_of(place: Georeference) -> list[Tag]:
+def tags_of(place: Georeference | None) -> list[Tag]:
     """The tags that put another TIFF of the same pixels in the same place."""
+    if place is None:
+        return []
     a, b, c, d, e, f = place.transform
     tags: list[Tag] = [(_MATRIX, "d", (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1))]
     if b == d == 0 and e < 0 < a:

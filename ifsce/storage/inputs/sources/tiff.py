@@ -27,7 +27,7 @@ from ifsce.storage.inputs.sources.scene import (
     check_size,
 )
 from ifsce.storage.inputs.sources.source import Opening, Source
-from ifsce.storage.inputs.sources.tiff_samples import meaning_of, orientation_of, raster_of
+from ifsce.storage.inputs.sources.tiff_samples import meaning_of, orientation_of, raster_of, with_mask
 
 _SENSOR = (32803, 34892)  # values of the PhotometricInterpretation tag
 _SIDE_PICTURE = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
@@ -57,9 +57,6 @@ class TiffSource(Source):
 
     def _raster(self, plane: Plane, level: int, window: Window) -> Raster:
         return self._stacks[plane.scene].raster(plane, level, window)
-
-    def first_page(self) -> TiffPage:
-        return self._stacks[0].page
 
 
 def _is_raw(page: TiffPage) -> bool:
@@ -164,12 +161,13 @@ class _Stack:
         page = self.levels[level].keyframe
         raster = raster_of(self._samples(plane, level, window), page, self.meaning)
         if (mask := self.masks.get((page.imagelength, page.imagewidth))) is not None:
-            shows = tiff_windows.read_window(mask, window)[..., 0] != 0
-            raster = raster._replace(valid=shows if raster.valid is None else raster.valid & shows)
+            raster = with_mask(raster, tiff_windows.read_window(mask, window)[..., 0] != 0)
         is_one_picture = self.series.size == page.size == window.rows * window.columns * page.samplesperpixel
         needs_depth = self.meaning.has_alpha or raster.profile or raster.space == "inverted grey"
         if needs_depth and self.meaning.dtype == "uint16" and not is_one_picture:
-            return raster._replace(typical=self._typical[..., : raster.samples.shape[2]])
+            return raster._replace(
+                typical=self._typical[..., : self.meaning.channels + self.meaning.has_alpha]
+            )
         return raster
 
     def _shape(self, level: int) -> tuple[int, int]:

@@ -115,7 +115,16 @@ def raster_of(samples: Pixels, page: TiffPage, meaning: Meaning) -> Raster:
         page.compression in JPEG,
         _palette(page) if has_palette else None,
         valid,
+        is_boolean=page.is_shaped and page.bitspersample == 1,
     )
+
+
+def with_mask(raster: Raster, shows: Pixels) -> Raster:
+    """A transparency mask, which is a page of its own, becomes alpha where there is room for that."""
+    if raster.samples.shape[2] != CHANNELS.get(raster.space):
+        return raster._replace(valid=shows if raster.valid is None else raster.valid & shows)
+    opaque = raster.samples.dtype.type(raster.white or np.iinfo(raster.samples.dtype).max)
+    return raster._replace(samples=np.dstack([raster.samples, shows * opaque]))
 
 
 def _has_data(samples: Pixels, page: TiffPage) -> Pixels | None:
