@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ifsce.settings import values
 from ifsce.settings.declaration import setting
-from ifsce.settings.values import auto_or, number, whole
+from ifsce.settings.values import auto_or, number, one_of, whole
 
 MOST_CHANNELS = 512
 
@@ -46,6 +46,13 @@ class PixelSettings:
         values.channels,
         "1,3",
         "the channels to use, by number from 1 or by name (default: all but alpha)",
+        refits=True,
+    )
+    light: str | None = setting(
+        None,
+        auto_or(one_of("fixed", "follow")),
+        "auto|fixed|follow",
+        "whether uneven or changing light is taken out (default: auto, on clear evidence)",
         refits=True,
     )
     crop: tuple[int, ...] | None = setting(

@@ -16,6 +16,9 @@ def picture_stage(settings: Settings, scale: Scale | None = None, light: str | N
     options = scale_options(settings)
     if scale is not None and (options.pop("stretch", False) or scale != EIGHT_BITS):
         options["scale"] = scale
+    light = light or settings.light or ("auto" if settings.method == "ifsce" else "fixed")
+    if light != "fixed":
+        options["light"] = light
     if applied := {name: value for name in ("channels", "crop") if (value := getattr(settings, name))}:
         options["read_with"] = applied
     if settings.ignore_color is not None:

@@ -12,6 +12,7 @@ from ifsce.errors import ImageError
 from ifsce.pipeline.compiled.arrays import Bytes3
 from ifsce.pipeline.pixels.bands import mixed
 from ifsce.pipeline.pixels.checks import checked_image, kept_by, without_alpha
+from ifsce.pipeline.pixels.light import evenly_lit
 from ifsce.pipeline.pixels.ranges import Range
 from ifsce.pipeline.pixels.sampling import finite, is_grey, pieces, sample_values
 from ifsce.pipeline.pixels.scale import EIGHT_BITS, Scale, eight_bits, given_range, has_bands, scale_of
@@ -52,6 +53,7 @@ def picture(
     value_range: Range | None = None,
     stretch: bool = False,
     bands: bool = False,
+    light: str = "fixed",
     ignore_color: Sequence[int] | None = None,
     ignore_tolerance: float = 0.0,
     read_with: Mapping[str, Any] | None = None,
@@ -60,6 +62,7 @@ def picture(
 
     A pixel is left out where a value is not finite, `mask` is zero, or the colour shown is within
     `ignore_tolerance` of `ignore_color`; with `alpha`, also where a second or fourth channel is under half.
+    Unless `light` is `fixed`, its fall-off is taken out of all but what is shown.
     `read_with` only enters the stage's key: it holds the settings that whoever read the image has applied.
     """
     values = checked_image(image)
@@ -70,16 +73,19 @@ def picture(
     kept = finite(values, kept)
     keep = _everywhere(values.shape[:2]) if kept is None else kept
 
-    if scale is not None and _describes(scale, values):
-        return _ignoring(_scaled(values, keep, scale), ignore_color, ignore_tolerance)
     stretch = stretch and scale is None
-    if ignore_color is not None:
-        # An ignored backdrop must have no say in the stretch, nor in whether the image is grey.
-        plain = _scaled(values, keep, _own_scale(values, kept, bit_depth, value_range, False, bands))
-        keep = kept = _ignoring(plain, ignore_color, ignore_tolerance).keep
-        if not (stretch and is_grey(values, keep)):
-            return replace(plain, keep=keep)
-    return _scaled(values, keep, _own_scale(values, kept, bit_depth, value_range, stretch, bands))
+    shared = scale if scale is not None and _describes(scale, values) else None
+
+    def own(keep: NDArray[np.bool_] | None, stretch: bool) -> Scale:
+        return _own_scale(values, keep, bit_depth, value_range, stretch, bands)
+
+    if ignore_color is None:
+        return _lit(_scaled(values, keep, shared or own(kept, stretch)), light)
+    whole = _ignoring(_scaled(values, keep, shared or own(kept, False)), ignore_color, ignore_tolerance)
+    # An ignored backdrop has no say in the stretch, nor in whether the image is grey.
+    if stretch and is_grey(values, whole.keep):
+        whole = _scaled(values, whole.keep, own(whole.keep, True))
+    return _lit(whole, light)
 
 
 @lru_cache(maxsize=8)
@@ -113,8 +119,10 @@ def _own_scale(
     if not has_bands(count, bands):
         if given := given_range(values.dtype, bit_depth, value_range):
             return Scale(values.dtype.name, (given,))
-        if values.dtype == np.uint8 and not (stretch and is_grey(values, keep)):
-            return EIGHT_BITS
+        if values.dtype == np.uint8:
+            if not (stretch and is_grey(values, keep)):
+                return EIGHT_BITS
+            values = np.ascontiguousarray(values[..., :1])
     sample = sample_values(values, keep)
     if not len(sample):
         sample = np.zeros((1, 4, count), values.dtype)
@@ -129,9 +137,19 @@ def _scaled(values: NDArray[Any], keep: NDArray[np.bool_], scale: Scale) -> Pict
     return Picture(channels, keep, scale.display and eight_bits(values, (scale.display,)), None, scale)
 
 
-def _ignoring(whole: Picture, color: Sequence[int] | None, tolerance: float) -> Picture:
-    if color is None:
+def _lit(whole: Picture, light: str) -> Picture:
+    if whole.bands is None or whole.scale.projection is None:
+        even = evenly_lit(whole.rgb, whole.keep, light)
+        return whole if even is whole.rgb else replace(whole, rgb=even, display=whole.shown)
+    if light == "fixed":
         return whole
+    # Each band has its own lamp or filter.
+    each = [np.ascontiguousarray(band) for band in np.split(whole.bands, whole.bands.shape[2], axis=2)]
+    bands = np.concatenate([evenly_lit(band, whole.keep, light) for band in each], axis=2)
+    return replace(whole, rgb=mixed(bands, whole.scale.projection), bands=bands)
+
+
+def _ignoring(whole: Picture, color: Sequence[int], tolerance: float) -> Picture:
     keep = whole.keep.copy()
     squares = (np.arange(256) - np.array(color)[:, None]) ** 2
     for piece in pieces(keep):

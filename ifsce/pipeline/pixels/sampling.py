@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ifsce.pipeline.compiled.arrays import Bytes1
+from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.pixels.totals import BLOCK, color_at
+
 SQUARES = 4096
 _PIECE_PIXELS = 2**18
 
@@ -31,7 +35,10 @@ def sample_values(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -
         return _lone_pixels(values, keep)
     channels = 1 if is_grey(values, keep) else values.shape[2]
     rare = [place for channel in range(channels) for place in _extremes(values[..., channel], squares)]
-    rows, columns = np.divmod(np.array(np.append(places, rare), np.intp), values.shape[1] - 1)
+    rows, columns = np.divmod(np.array(np.append(places, rare), np.intp), (width := values.shape[1]) - 1)
+    if values.flags.c_contiguous:  # this is several times faster
+        corners = np.add.outer(rows * width + columns, [0, 1, width, width + 1])
+        return values.reshape(-1, values.shape[2]).take(corners, axis=0)
     return np.asarray(values[np.add.outer(rows, [0, 0, 1, 1]), np.add.outer(columns, [0, 1, 0, 1])])
 
 
@@ -47,12 +54,26 @@ def is_grey(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -> bool
     """Whether (rows, columns, channels) has one channel, or three that are equal in every kept pixel."""
     if values.shape[2] != 3:
         return bool(values.shape[2] == 1)
+    if values.dtype == np.uint8 and values.flags.c_contiguous and keep is None:
+        return _is_grey(values.reshape(-1))
     # A photograph is told by a few of its pixels.
     few = np.s_[:: len(values) // 4 + 1, :: values.shape[1] // 4 + 1]
     for piece in chain([few], pieces(values)):
         part = values[piece]
         differs = (part[..., 0] != part[..., 1]) | (part[..., 0] != part[..., 2])
         if (differs if keep is None else differs & keep[piece]).any():
+            return False
+    return True
+
+
+@kernel
+def _is_grey(rgb: Bytes1) -> bool:
+    for start in range(0, len(rgb), 3 * BLOCK):
+        block, differences = rgb[start : start + 3 * BLOCK], 0
+        for pixel in range(len(block) // 3):
+            red, green, blue = color_at(block, pixel)
+            differences |= (red ^ green) | (red ^ blue)
+        if differences:
             return False
     return True
 

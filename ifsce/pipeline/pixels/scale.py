@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.compiled.arrays import Bytes1, Bytes3
+from ifsce.pipeline.compiled.arrays import Bytes1, Bytes3, Out
+from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.pixels.bands import Mixture, composite, projection
 from ifsce.pipeline.pixels.ranges import Range, customary_range, robust_range, stretched_range
 from ifsce.pipeline.pixels.sampling import is_grey, pieces
@@ -126,6 +127,9 @@ def eight_bits(values: NDArray[Any], ranges: tuple[Range, ...]) -> Bytes3:
     if values.dtype == np.uint8 and ranges == EIGHT_BITS.ranges and values.shape[2] == 3:
         return np.ascontiguousarray(values)
     scaled = np.empty((*values.shape[:2], count), np.uint8)
+    if values.dtype == np.uint8 and len(ranges) == 1:
+        _translate(np.ascontiguousarray(values).reshape(-1), _table(256, ranges[0]), scaled.reshape(-1))
+        return scaled
     for piece in pieces(values):
         # NumPy is several times faster along rows than across a few channels.
         for channel in range(count):
@@ -147,6 +151,18 @@ def _levels(values: NDArray[Any], ends: Range) -> NDArray[Any]:
 @lru_cache(maxsize=64)
 def _table(size: int, ends: Range) -> Bytes1:
     return _levels(np.arange(size), ends)
+
+
+@kernel
+def _translate(values: Bytes1, table: Bytes1, rgb: Out[Bytes1]) -> None:
+    """`values` has one channel or three."""
+    if len(values) == len(rgb):
+        for place in range(len(values)):
+            rgb[place] = table[values[place]]
+    else:
+        for pixel in range(len(values)):
+            level, place = table[values[pixel]], np.uint64(3 * pixel)
+            rgb[place] = rgb[place + np.uint64(1)] = rgb[place + np.uint64(2)] = level
 
 
 def _widened(ends: Range) -> Range:
