@@ -7,17 +7,16 @@ surfaces are outliers. So a step between two surfaces, however large they are, i
 
 import math
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.pipeline.compiled import simd
-from ifsce.pipeline.compiled.arrays import Bytes3, Doubles1, Doubles2, Ints2
+from ifsce.pipeline.compiled.arrays import Bytes2, Bytes3, Doubles1, Doubles2, Ints2, Out, Singles2
 from ifsce.pipeline.compiled.kernels import helper, kernel
-from ifsce.pipeline.pixels.sampling import pieces
 
-_GRID, _PATCH = 16, 4
+_GRID, _PATCH, _KNOTS = 16, 4, 33
 # Stretching hides where black was, so a grey image tries several. The largest stands for added light.
 _COLOR_PEDESTALS, _GREY_PEDESTALS = (4.0,), (128.0, 24.0, 1024.0)
 # In cells. Near pairs seldom straddle an edge, and so they start the fit. Far ones make it exact.
@@ -54,15 +53,10 @@ def evenly_lit(levels: Bytes3, keep: NDArray[np.bool_], light: str) -> Bytes3:
     found = None if light == "fixed" else falloff(levels, keep)
     if found is None or not (found.is_clear if light == "auto" else found.gain > 1):
         return levels
-    rows, columns = (np.linspace(-1, 1, side, dtype=np.float32) for side in keep.shape)
-    even, middle = np.empty(levels.shape, np.uint8), sum(found.limits) / 2
-    for piece in pieces(levels):
-        terms = _terms(columns[piece[1]], rows[piece[0], None])
-        field = sum(weight * term for weight, term in zip(found.weights.tolist(), terms, strict=True))
-        gain = np.exp(middle - np.clip(field, *found.limits))
-        lift = (gain - 1) * found.pedestal + 0.5
-        for channel in range(levels.shape[2]):
-            even[(*piece, channel)] = (levels[(*piece, channel)] * gain + lift).clip(0, 255)
+    field = (_terms(_KNOTS) @ found.weights).reshape(_KNOTS, _KNOTS).clip(*found.limits)
+    even = np.empty(levels.shape, np.uint8)
+    gains = np.exp(sum(found.limits) / 2 - field).astype(np.float32)
+    _relight(levels.reshape(len(even), -1), gains, found.pedestal, even.reshape(len(even), -1))
     return even
 
 
@@ -72,7 +66,7 @@ def falloff(levels: Bytes3, keep: NDArray[np.bool_]) -> Falloff | None:
     if min(rows, columns) < _GRID * _PATCH:
         return None
     corners, pairs, others = _corners(rows, columns), _near_pairs(), _any_pairs()
-    means, cells = _patch_means(levels, corners), _cell_terms()
+    means, cells = _patch_means(levels, corners), _terms(_GRID)
     is_kept = None
     if any(keep.strides) or not keep[0, 0]:
         within = np.add.outer(corners, np.arange(_PATCH))
@@ -111,14 +105,11 @@ def _corners(rows: int, columns: int) -> Ints2:
     return np.outer([rows - _PATCH, columns - _PATCH], np.arange(_GRID)) // (_GRID - 1)
 
 
-def _terms(x: NDArray[Any], y: NDArray[Any]) -> list[NDArray[Any]]:
-    return [x, y, x * x, y * y, x * y, (x * x + y * y) ** 2]
-
-
 @cache
-def _cell_terms() -> Doubles2:
-    y, x = np.indices((_GRID, _GRID)).reshape(2, -1) * (2 / (_GRID - 1)) - 1
-    return np.stack(_terms(x, y), axis=1)
+def _terms(side: int) -> Doubles2:
+    """(side * side, _TERMS), on a square grid over the frame."""
+    y, x = np.indices((side, side)).reshape(2, -1) * (2 / (side - 1)) - 1
+    return np.stack([x, y, x * x, y * y, x * y, (x * x + y * y) ** 2], axis=1)
 
 
 @cache
@@ -221,3 +212,22 @@ def _solved(normal: Doubles2) -> Doubles1:
     for term in range(_TERMS):
         weights[term] = normal[term, _TERMS] / normal[term, term]
     return weights
+
+
+@kernel
+def _relight(levels: Bytes2, gains: Singles2, pedestal: float, even: Out[Bytes2]) -> None:
+    """`gains` lie on a grid over the frame. Channels count as columns, which is off by under a pixel."""
+    rows, width = levels.shape
+    floor, step = np.float32(pedestal), np.float32((_KNOTS - 1) / width)
+    for row in range(rows):
+        place = (row + 0.5) * (_KNOTS - 1) / rows
+        upper, lower, share = gains[int(place)], gains[int(place) + 1], np.float32(place % 1)
+        for knot in range(_KNOTS - 1):
+            start, stop = knot * width // (_KNOTS - 1), (knot + 1) * width // (_KNOTS - 1)
+            first = upper[knot] + share * (lower[knot] - upper[knot])
+            slope = (upper[knot + 1] + share * (lower[knot + 1] - upper[knot + 1]) - first) * step
+            source, target = levels[row, start:stop], even[row, start:stop]
+            for column in range(len(source)):
+                gain = first + slope * np.float32(np.int32(column))
+                level = (np.float32(source[column]) + floor) * gain - floor + np.float32(0.5)
+                target[column] = min(max(np.int32(level), np.int32(0)), np.int32(255))

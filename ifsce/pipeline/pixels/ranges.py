@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ifsce.pipeline.compiled.arrays import Doubles1
 from ifsce.settings.depth import DEPTHS
 
 Range = tuple[float, float]
 
 _TAIL = 0.005
-# Rare objects may widen the range by this many times the noise. Beyond that they would stand out no better,
+# Rare objects may widen the range to this many times the grain. Beyond that they would stand out no better,
 # and all else would lose its levels.
-_NOISE_REACH = 100
+_GRAINS = 128
 # Resampling leaves floats a little outside their range.
 _OVERSHOOT = 0.1
 _LEAST_SHARE = 1 / 8
@@ -31,13 +32,18 @@ def robust_range(squares: NDArray[Any]) -> Range:
     darkest, brightest = corners.max(axis=0).min(), corners.min(axis=0).max()
     reach = np.inf
     if high > low:
-        bulk = corners.clip(low, high)
-        reach = max(high - low, _NOISE_REACH * np.abs(bulk[0] - bulk[3]).mean())
+        reach = max((high - low) / 2, _GRAINS * _grain(values) - (high - low))
     low, high = np.clip(darkest, low - reach, low), np.clip(brightest, high, high + reach)
     # Just over a half, so that no whole number lies on the fence, where rounding would decide.
     fence = 0.5001 * (high - low) or np.inf
     first, last = values.searchsorted(low - fence), values.searchsorted(high + fence, "right") - 1
     return float(min(low, values[first])), float(max(high, values[last]))
+
+
+def _grain(values: Doubles1) -> float:
+    """The noise of sorted values: the span of their densest quarter, or else their smallest step."""
+    quarter, steps = len(values) // 4, np.diff(values)
+    return float(max((values[quarter:] - values[:-quarter]).min(), steps[steps > 0].min()))
 
 
 def stretched_range(squares: NDArray[Any], found: Range) -> Range:

@@ -38,7 +38,7 @@ def sample_values(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -
     rows, columns = np.divmod(np.array(np.append(places, rare), np.intp), (width := values.shape[1]) - 1)
     if values.flags.c_contiguous:  # this is several times faster
         corners = np.add.outer(rows * width + columns, [0, 1, width, width + 1])
-        return values.reshape(-1, values.shape[2]).take(corners, axis=0)
+        return np.asarray(values.reshape(-1, values.shape[2]).take(corners, axis=0))
     return np.asarray(values[np.add.outer(rows, [0, 0, 1, 1]), np.add.outer(columns, [0, 1, 0, 1])])
 
 

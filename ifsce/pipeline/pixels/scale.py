@@ -157,8 +157,8 @@ def _table(size: int, ends: Range) -> Bytes1:
 def _translate(values: Bytes1, table: Bytes1, rgb: Out[Bytes1]) -> None:
     """`values` has one channel or three."""
     if len(values) == len(rgb):
-        for place in range(len(values)):
-            rgb[place] = table[values[place]]
+        for each in range(len(values)):
+            rgb[each] = table[values[each]]
     else:
         for pixel in range(len(values)):
             level, place = table[values[pixel]], np.uint64(3 * pixel)
