@@ -34,8 +34,14 @@ def first_failure_lines(failures: Mapping[str, str], advice: str = "") -> list[s
 
 
 def scores_line(scores: Mapping[str, Any]) -> str:
+    """With a further line for each class of the references."""
     figures = ", ".join(f"{title} {scores[name]:.4f}" for name, title in SCORES.items() if scores["images"])
-    return f"Scored {count(scores['images'], 'image')}{': ' if figures else ''}{figures}."
+    lines = [f"Scored {count(scores['images'], 'image')}{': ' if figures else ''}{figures}."]
+    for each in scores.get("classes", ()):
+        name = f"#{each['truth']:06x}" if 2**16 <= each["truth"] < 2**24 else each["truth"]
+        error = f"{each['area_error']:.2%} of the image (bias {each['area_bias']:+.2%})"
+        lines.append(f"  True class {name}: IoU {each['iou']:.4f}, area off by {error}.")
+    return "\n".join(lines)
 
 
 def say_waiting() -> None:

@@ -118,10 +118,12 @@ class _Contest:
             trial.problem = f"Not scored. {error}"
         if pictured:
             root = method_for(self.rivals[0]).stages["picture"]
-            shown = root.compute(image, mask, **root.options)
-            trial.tiles["image"] = comparison_picture.photograph(shown.rgb, shown.keep)
-            if references and references[0].shape == shown.keep.shape:
-                trial.tiles["reference"] = comparison_picture.segments(shown.rgb, shown.keep, references[0])
+            original = root.compute(image, mask, **root.options)
+            trial.tiles["image"] = comparison_picture.photograph(original.shown, original.keep)
+            if references and references[0].shape == original.keep.shape:
+                trial.tiles["reference"] = comparison_picture.segments(
+                    original.shown, original.keep, references[0]
+                )
         for rival in self.rivals:
             start = time.thread_time()
             labels = apply(method_for(rival), image, mask).labels
@@ -133,6 +135,6 @@ class _Contest:
             if pictured:
                 caption = f"mIoU {scores['miou']:.3f}   covering {scores['covering']:.3f}" if scores else ""
                 trial.tiles[rival.method] = comparison_picture.segments(
-                    shown.rgb, shown.keep, labels, caption
+                    original.shown, original.keep, labels, caption
                 )
         return trial

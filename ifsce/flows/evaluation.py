@@ -2,11 +2,11 @@
 
 from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ifsce.errors import ImageError, UsageError
 from ifsce.flows.jobs.reading import read_file
-from ifsce.flows.jobs.scoring import Judge
+from ifsce.flows.jobs.scoring import Judge, check_flat
 from ifsce.flows.plan import cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
@@ -26,7 +26,7 @@ Pairing = tuple[str, list[str]]  # a mask, and its references
 
 class Scored(NamedTuple):
     path: str
-    scores: dict[str, float]
+    scores: dict[str, Any]
     reason: str  # why there are none
     is_empty: bool = False  # every pixel is left out, which is no fault
 
@@ -78,6 +78,7 @@ def _judge(folder: Folder, ours: bool, judge: Judge, path: str, references: list
     try:
         data = read_file(folder, path)
         labels, *others = decode_labels(data, max_pixels=judge.settings.max_pixels)
+        check_flat(labels)
     except ImageError as error:
         return Scored(path, {}, str(error))
     if others:

@@ -99,7 +99,8 @@ def test_evaluate_gives_the_same_scores_in_one_job_and_in_several(ifsce, monkeyp
 def test_evaluate_names_what_it_could_not_score(ifsce):
     save(Path("theirs/a.png"), samples.patches())
     save(Path("theirs/c.png"), STRIPES)
-    assert ifsce("evaluate theirs --truth truth", status=1).splitlines() == [
+    lines = ifsce("evaluate theirs --truth truth", status=1).splitlines()
+    assert [line for line in lines if "True class" not in line] == [
         "Scored 1 image: accuracy 1.0000, mIoU 1.0000, PRI 1.0000, VoI 0.0000, covering 1.0000.",
         "  c.png: Not scored. It has no reference in the truth folder.",
         "No mask for 1 reference, such as b.png.",

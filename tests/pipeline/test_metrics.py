@@ -73,7 +73,8 @@ def test_a_large_image_is_counted_whole():
 def test_pixels_that_are_left_out_or_not_marked_do_not_count():
     labels, truth = np.array([[0, 0, 1, 1, 2, 2, 2]]), np.array([[0, 1, 0, 0, 1, 1, 255]])
     perfect = {"accuracy": 1, "miou": 1, "pri": 1, "voi": 0, "covering": 1, "weight": 4}
-    assert metrics.score(labels, [truth], left_out=0, void=255) == perfect
+    classes = [[1, 0, 1, 0], [2, 1, 1, 0]]
+    assert metrics.score(labels, [truth], left_out=0, void=255) == perfect | {"classes": classes}
     assert metrics.score(labels, [truth])["accuracy"] == 4 / 7
     with pytest.raises(ImageError, match="No pixel"):
         metrics.score(labels * 0, [truth], left_out=0)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from typing import Any
 
 from ifsce.cli import text
 from ifsce.cli.options import declare_settings, given_settings
@@ -23,10 +24,16 @@ def call(arguments: argparse.Namespace) -> int:
     scores = overall(verdict.scores for verdict in verdicts)
     unscored = {verdict.path: verdict.reason for verdict in verdicts if not verdict.scores}
     if arguments.json:
-        each = {v.path: {name: v.scores[name] for name in text.SCORES} for v in verdicts if v.scores}
+        each = {v.path: _of_one(v.scores) for v in verdicts if v.scores}
         print(json.dumps(scores | {"unscored": unscored, "unused": unused, "per_image": each}, indent=2))
     else:
         print(text.scores_line(scores), *text.failure_lines(unscored), sep="\n")
         if unused:
             print(f"No mask for {text.count(len(unused), 'reference')}, such as {text.printable(unused[0])}.")
     return 0 if all(verdict.scores or verdict.is_empty for verdict in verdicts) else 1
+
+
+def _of_one(scores: dict[str, Any]) -> dict[str, Any]:
+    keys = "class", "truth", "iou", "area_error"
+    classes = [dict(zip(keys, row, strict=True)) for row in scores.get("classes", ())]
+    return {name: scores[name] for name in text.SCORES} | {"classes": classes}

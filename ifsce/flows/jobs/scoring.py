@@ -15,7 +15,9 @@ from ifsce.storage.backends.folders import Folder
 from ifsce.storage.inputs.labels import decode_labels
 from ifsce.storage.store.catalog import NOT_SCORED
 
-Verdict = tuple[dict[str, float], str]  # the scores, or none and the reason
+Verdict = tuple[dict[str, Any], str]  # the scores, or none and the reason
+
+_ROWS_JUDGED, _MANY_VALUES, _MOST_LONE = 64, 32, 0.05
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Judge:
         for path in paths:
             try:
                 found += decode_labels(read_file(self.truth, path), max_pixels=self.settings.max_pixels)
+                check_flat(found[-1])
             except ImageError as error:
                 raise ImageError(f"Its reference {path} cannot be used. {error}") from None
         return list(map(self._with_void, found))
@@ -57,8 +60,22 @@ class Judge:
             return {}, f"{NOT_SCORED} {error}"
 
 
+def check_flat(labels: NDArray[Any]) -> None:
+    """Refuse a picture: it has many values, and many pixels that differ from all four of their neighbours."""
+    rows = np.arange(1, len(labels) - 1, len(labels) // _ROWS_JUDGED + 1)
+    middle = labels[rows, 1:-1]
+    neighbours = labels[rows - 1, 1:-1], labels[rows + 1, 1:-1], labels[rows, :-2], labels[rows, 2:]
+    lone = middle[np.logical_and.reduce([middle != each for each in neighbours])]
+    if lone.size > _MOST_LONE * middle.size and len(np.unique(lone)) > _MANY_VALUES:
+        raise ImageError(
+            "The file looks like a photograph, or labels drawn over one; "
+            "save the labels alone, with one flat colour for each class."
+        )
+
+
 def overall(scores: Iterable[metrics.Scores]) -> dict[str, Any]:
-    """The scores of a collection, and the number of `images` that have any."""
+    """The scores of a collection, the number of `images` that have any, and those of its `classes`."""
     scored = [each for each in scores if each]
     pooled = metrics.pooled(scored) if scored else {}
-    return {name: pooled.get(name) for name in metrics.NAMES} | {"images": len(scored)}
+    figures = {name: pooled.get(name) for name in metrics.NAMES}
+    return figures | {"images": len(scored), "classes": metrics.pooled_classes(scored)}

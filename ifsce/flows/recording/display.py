@@ -55,7 +55,11 @@ def markdown(summary: Mapping[str, Any], out: str, failures: Mapping[str, str]) 
     lines += [f"| {name} | {n['computed']:,} | {n['reused']:,} |" for name, n in summary["stages"].items()]
     if scores := summary.get("scores"):
         lines += ["", "| Against the references | |", "| --- | --: |"]
-        lines += [f"| {name} | {round(value, 4):,} |" for name, value in scores.items() if value is not None]
+        lines += [
+            f"| {name} | {round(value, 4):,} |"
+            for name, value in scores.items()
+            if isinstance(value, int | float)
+        ]
     return "\n".join(lines)
 
 
