@@ -45,7 +45,7 @@ def check(out, before):
 
 def disturb(photos, out, dice, kills):
     """Run until a kill ends the driver, or it finishes. Return whether it finished."""
-    workers, batch = dice.choice([("0", "4"), ("1", "4"), ("2", "4"), ("auto", "16")])  # the last one forks
+    workers, batch = dice.choice([("0", "4"), ("1", "4"), ("2", "4"), ("auto", "16")])  # the last on threads
     arguments = ["run", photos, "--out", out, "-k", "3", "--batch-size", batch, "--workers", workers]
     with subprocess.Popen([*COMMAND, *arguments, "--quiet"], stdout=subprocess.DEVNULL) as driver:
         process, family = psutil.Process(driver.pid), []
@@ -56,7 +56,7 @@ def disturb(photos, out, dice, kills):
             if driver.poll() is not None:
                 break
             with suppress(psutil.NoSuchProcess):
-                family += (children := process.children())
+                family += (children := process.children(recursive=True))
                 victim = process if last else dice.choice([process, *children])
                 victim.kill()
                 kills["driver" if victim is process else "worker"] += 1

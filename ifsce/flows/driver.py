@@ -131,6 +131,9 @@ class Driver:
         self._old = Catalog.load(self.store)
         known = {item.path: item for item in self._old.items if self._old.root == reader.root.location}
         self._had_failures = any(item.outcome and not item.has_result for item in self._old.items)
+        self._pool.expects_crashes = self._follows_a_stop or any(
+            i.outcome == _CRASHED for i in self._old.items
+        )
         self._items: dict[str, Item] = {}
         unknown, shares = [], []
         self._succession = Succession(self.out, self._old, self.settings, reader.root.location)

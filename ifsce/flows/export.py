@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from ifsce.errors import IfsceError, ImageError, StoreError, UsageError
 from ifsce.flows.jobs.reading import Reader, read_file
 from ifsce.flows.progress import Progress
-from ifsce.flows.workers.cluster import cores
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.pixels.picture import picture
+from ifsce.processes.cores import cores
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import Location, absolute, is_url, is_within, open_folder, resolved

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -30,16 +31,16 @@ def test_kill_at_every_write(tmp_path, start):
 
 
 @pytest.mark.parametrize(("stop", "exit_status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-@pytest.mark.parametrize("options", [(), SHORT], ids=["cluster", "forks"])
+@pytest.mark.parametrize("options", [(), SHORT], ids=["cluster", "threads"])
 def test_a_stopped_driver_leaves_no_process(photos, out, undisturbed, gate, options, stop, exit_status):
     with started(photos, out, *options) as driver:
-        gate.waiting(1)
-        workers = psutil.Process(driver.pid).children()
-        if options:  # even a frozen copy ends with its driver
-            workers[0].suspend()
+        busy, *_ = gate.waiting(1)
+        workers = psutil.Process(driver.pid).children(recursive=True)
+        if not options:  # even a frozen worker ends with its driver
+            busy.suspend()
         driver.send_signal(stop)
         _, errors = driver.communicate(timeout=60)
-    assert (driver.returncode, "Traceback" in errors) == (exit_status, False)
+    assert (driver.returncode, "Traceback" in errors, "Warning" in errors) == (exit_status, False, False)
     wait_for(lambda: all(map(is_gone, workers)))
     assert "Stopped" in command("status", out).stdout
     kept = len(committed(out)["ensemble"])
@@ -61,7 +62,8 @@ def test_killed_workers_are_replaced_and_leave_nothing_behind(photos, out, undis
 
 def test_a_live_run_shows_in_status_and_listens_on_loopback_alone(photos, out, gate):
     with started(photos, out) as driver:
-        processes = [*gate.waiting(2), psutil.Process(driver.pid)]
+        gate.waiting(2)
+        processes = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
         sockets = [socket for process in processes for socket in process.net_connections()]
         assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
         assert command("status", out).stdout.startswith("Running")
@@ -108,8 +110,7 @@ def crash(event, arguments):
     if event == "open" and str(arguments[0]).endswith("/007.png"):
         os.kill(os.getpid(), 9)
 
-os.register_at_fork(after_in_child=lambda: sys.addaudithook(crash))
-if "ifsce.flows.workers.worker" in sys.orig_argv:
+if {everywhere} or "--multiprocessing-fork" in sys.orig_argv:
     sys.addaudithook(crash)
 """
 
@@ -118,8 +119,12 @@ if "ifsce.flows.workers.worker" in sys.orig_argv:
 def test_an_image_that_crashes_its_worker_fails_alone(
     photos, out, undisturbed, tmp_path, monkeypatch, workers
 ):
-    preload(CRASH, tmp_path, monkeypatch)
-    done = command("run", photos, "--out", out, "-k", 3, "--workers", workers, "--batch-size", 8)
+    preload(CRASH.format(everywhere=workers == "auto"), tmp_path, monkeypatch)
+    run = partial(command, "run", photos, "--out", out, "-k", 3, "--workers", workers, "--batch-size", 8)
+    if workers == "auto":  # short work is on threads, until a crash has shown that it must not be
+        assert run().returncode not in (0, 1)
+        assert run().returncode == 1
+    done = run()
     (failed,) = (row for row in table(out) if row["status"] != "ok")
     assert (done.returncode, failed["path"]) == (1, "007.png")
     assert "crashes its worker" in failed["reason"]

@@ -2,15 +2,18 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from contextlib import ExitStack
 from functools import partial
 
 import pytest
 
 import ifsce
-from ifsce.flows.workers import lifeline
 from ifsce.flows.workers.pool import Pool, Work
+from ifsce.flows.workers.threads import on_threads
 from ifsce.settings import RunSettings
+from tests.flows.running import preload
 from tests.scenes import collection, command, published
 
 
@@ -29,22 +32,41 @@ def test_only_the_thing_that_kills_its_worker_is_blamed():
         assert sorted(number for answer in answers for number in answer) == [-5, 0, 2, 4, 6, 8, 12, 14]
 
 
-def test_workers_that_cannot_start_are_an_error_and_no_hang(photos, out, monkeypatch):
-    spawn = lifeline.spawn
-    monkeypatch.setattr(lifeline, "spawn", lambda module, env: spawn("no_such_module", env=env))
+def test_an_error_on_one_thread_stops_the_others_and_those_to_come():
+    began, is_running, ended = [], threading.Event(), []
+
+    def job(number):
+        began.append(number)
+        if number == 0:
+            is_running.wait()
+            raise OSError("full")
+        try:
+            is_running.set()
+            for _ in range(3000):
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            ended.append(number)
+
+    with pytest.raises(OSError, match="full"):
+        list(on_threads([partial(job, number) for number in range(8)], 2))
+    assert 1 in ended
+    assert max(began) <= 2
+
+
+def test_workers_that_cannot_start_are_an_error_and_no_hang(photos, out, tmp_path, monkeypatch):
+    preload(
+        "import os, sys\nif '--multiprocessing-fork' in sys.orig_argv: os._exit(3)", tmp_path, monkeypatch
+    )
+    monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(ifsce.IfsceError, match="as soon as they start"):
         ifsce.run(photos, out, workers=1)
 
 
-@pytest.mark.parametrize(
-    ("prelude", "batch_size", "uses_dask"),
-    [("", 2, False), ("", 1, True), ("threading.Timer(0, threading.main_thread().join).start()", 2, True)],
-    ids=["short", "long", "short, beside a thread"],
-)
-def test_a_script_needs_no_main_guard_and_no_prefect(out, tmp_path, prelude, batch_size, uses_dask):
+@pytest.mark.parametrize(("batch_size", "uses_dask"), [(2, False), (1, True)], ids=["short", "long"])
+def test_a_script_needs_no_main_guard_and_no_prefect(out, tmp_path, batch_size, uses_dask):
     photos, script = collection(tmp_path / "photos", 9), tmp_path / "script.py"
     script.write_text(
-        f"import sys, threading, ifsce\n{prelude}\n"
+        "import sys, ifsce\n"
         f"run = ifsce.run(*sys.argv[1:], k=3, batch_size={batch_size}, quiet=True)\n"
         "print(len(run), 'distributed' in sys.modules, 'prefect' in sys.modules)\n"
     )
@@ -54,7 +76,7 @@ def test_a_script_needs_no_main_guard_and_no_prefect(out, tmp_path, prelude, bat
 
 
 def test_an_error_in_a_short_run_stops_it_with_one_sentence(photos, out):
-    ifsce.run(photos, out, k=2, workers=0)
+    ifsce.run(photos, out, workers=0)
     shutil.rmtree(out / "store.zarr/members")
     (out / "store.zarr/members").touch()
     done = command("run", photos, "--out", out, "--quiet")

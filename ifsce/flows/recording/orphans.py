@@ -15,7 +15,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
 from ifsce.flows.recording import tracking
-from ifsce.flows.workers import lifeline
+from ifsce.processes import lifeline
 
 _UNDER_WAY = ("PENDING", "RUNNING", "CANCELLING")
 

@@ -1,18 +1,15 @@
 """The process of the embedded Prefect server. Its argument is the port to prefer.
 
-Once it is ready, it prints its address.
+Once it is ready, it answers with its address.
 """
 
-import os
 import socket
 import sys
 
-from ifsce.flows.workers.lifeline import Lifeline
+from ifsce.processes.lifeline import Lifeline
 
 
-def _serve(port: int) -> None:
-    parent = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # nobody reads that pipe after the one line
+def _serve(lifeline: Lifeline, port: int) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
@@ -20,7 +17,7 @@ def _serve(port: int) -> None:
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
             if self.started:
-                print(f"http://127.0.0.1:{listener.getsockname()[1]}", file=parent, flush=True)
+                lifeline.answer(f"http://127.0.0.1:{listener.getsockname()[1]}")
 
     # An open tab of the UI must not hold up the end.
     config = uvicorn.Config(create_app(), log_level="error", timeout_graceful_shutdown=2)
@@ -32,5 +29,4 @@ def _serve(port: int) -> None:
 
 
 if __name__ == "__main__":
-    Lifeline()
-    _serve(int(sys.argv[1]))
+    _serve(Lifeline(), int(sys.argv[1]))

@@ -29,7 +29,8 @@ from ifsce.flows.collection import segment_collection
 from ifsce.flows.driver import Driver
 from ifsce.flows.recording import orphans, tracking
 from ifsce.flows.recording.timetable import Timetable, local
-from ifsce.flows.workers import lifeline, remote
+from ifsce.flows.workers import remote
+from ifsce.processes import lifeline
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.locations import absolute, exists, open_folder
 from ifsce.storage.inputs.discovery import NoImagesError

@@ -3,7 +3,7 @@
 import sys
 from uuid import UUID
 
-from ifsce.flows.workers.lifeline import Lifeline
+from ifsce.processes.lifeline import Lifeline
 
 
 def _run(run_id: UUID) -> None:

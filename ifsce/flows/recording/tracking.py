@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ifsce.errors import IfsceError, UsageError
-from ifsce.flows.workers import lifeline
+from ifsce.processes import lifeline
 from ifsce.storage.backends.locations import resolved
 from ifsce.storage.store.checksums import digest
 from ifsce.storage.store.commits import Store
@@ -163,8 +163,7 @@ def embedded_server() -> Iterator[str]:
             port = str(current.server.api.port)
             server = lifeline.spawn("ifsce.flows.recording.server", port, env=env, stdout=subprocess.PIPE)
             stack.callback(lifeline.end, server, grace=_STOP_SECONDS)
-            assert server.stdout
-            if not (address := server.stdout.readline().decode().strip()):
+            if not (address := lifeline.answer_of(server)):
                 raise IfsceError("The embedded Prefect server did not start; see its messages above.")
         client: dict[Any, str] = {
             settings.PREFECT_API_URL: f"{address}/api",

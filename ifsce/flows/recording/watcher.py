@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from uuid import UUID
 
-from ifsce.flows.workers.lifeline import Lifeline
+from ifsce.processes.lifeline import Lifeline
 
 
 def _report_death() -> None:

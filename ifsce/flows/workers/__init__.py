@@ -1,1 +1,1 @@
-"""Getting jobs done: in this process, on the embedded Dask cluster, or on the user's."""
+"""Getting jobs done: on threads, on the embedded Dask cluster, or on the user's."""

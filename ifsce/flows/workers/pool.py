@@ -7,15 +7,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from ifsce.errors import IfsceError, UsageError
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers import remote
-from ifsce.flows.workers.cluster import EmbeddedCluster, cores, silence_dask
-from ifsce.flows.workers.forks import Forks, can_fork
+from ifsce.flows.workers.cluster import EmbeddedCluster, silence_dask
+from ifsce.flows.workers.threads import on_threads
+from ifsce.processes.cores import cores
 from ifsce.settings import RunSettings
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ _BACKLOG = 256  # the least on the user's cluster, which may scale by the work t
 _STRIKES = 2  # a worker can die once for reasons of its own
 _PARTS = 8  # of a piece that kills workers; each further split costs another worker
 _CENSUS_SECONDS = 5.0
+_LOST = "The Dask scheduler has gone; repeat the command to resume."
 _FEW = 8  # jobs, which take about as long as the embedded cluster needs to start
 
 
@@ -41,17 +43,17 @@ class Work(NamedTuple, Generic[T, R]):
 
 
 class Pool:
-    """The user's Dask cluster, or else an embedded one that starts when work is first worth it."""
+    """The user's Dask cluster; or else threads, and an embedded cluster once work is worth starting it."""
 
     def __init__(self, settings: RunSettings, client: "Client | None", resources: ExitStack) -> None:
         if client is not None and settings.scheduler:
             raise UsageError("Give either a client or a scheduler, not both.")
         self.is_remote = client is not None or settings.scheduler is not None
+        self.expects_crashes = False  # a crash on a thread ends the driver, so its successor must use none
         self._settings = settings
         self._client = client
         self._resources = resources
         self._embedded: EmbeddedCluster | None = None
-        self._forks = Forks()
         self._admission: remote.Admission | None = None
 
     def connect(self) -> None:
@@ -87,14 +89,14 @@ class Pool:
 
     def map(self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool) -> Iterator[R]:
         """Each piece's answer, as it comes. `slight` work is not worth starting a cluster for."""
-        if not self.is_remote and self._embedded is None:
-            if len(pieces) <= _FEW and self._settings.workers is None and can_fork():
-                self._resources.callback(self._forks.close)
-                pieces = yield from self._forks.map(work.job, pieces, self.size)
-            elif slight or self._settings.workers == 0:
-                yield from (work.job(piece)() for piece in pieces)
-                return
-        if pieces:
+        workers = self._settings.workers
+        is_short = slight or (workers is None and len(pieces) <= _FEW)
+        if not (self.is_remote or self._embedded) and (
+            workers == 0 or (is_short and not self.expects_crashes)
+        ):
+            answers = on_threads(map(work.job, pieces), self.size)
+            yield from self._resources.enter_context(closing(answers))
+        elif pieces:
             self._make_room(len(pieces))
             with self._watched():
                 yield from self._on_cluster(work, pieces)
@@ -124,8 +126,7 @@ class Pool:
         elif self._embedded:
             self._embedded.grow(min(self.size, jobs))
         else:
-            self._forks.close()
-            self._embedded = self._resources.enter_context(EmbeddedCluster(min(self.size, jobs)))
+            self._embedded = EmbeddedCluster(min(self.size, jobs), self._resources)
             self._client = self._embedded.client
 
     def _isolate(self, work: Work[T, R], piece: list[T]) -> Iterator[R]:
@@ -165,7 +166,7 @@ class Pool:
                     future = landed.get(timeout=0.25)
                 except queue.Empty:
                     if self._client.status != "running":
-                        raise self._lost() from None
+                        raise IfsceError(_LOST) from None
                     continue
                 piece = flying.pop(future)
                 try:
@@ -206,12 +207,8 @@ class Pool:
         except ImportError as error:
             raise UsageError(f"{error}; install this release of ifsce on every worker.") from None
         except (CancelledError, CommClosedError):
-            raise self._lost() from None
+            raise IfsceError(_LOST) from None
         except Exception:
             if self._client.status != "running":  # a closed client raises errors of many types
-                raise self._lost() from None
+                raise IfsceError(_LOST) from None
             raise
-
-    def _lost(self) -> IfsceError:
-        fault = self._embedded and self._embedded.fault
-        return fault or IfsceError("The Dask scheduler has gone; repeat the command to resume.")

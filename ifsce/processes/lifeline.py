@@ -5,6 +5,7 @@ The child's standard input is a pipe from the parent, which the system closes wh
 """
 
 import os
+import queue
 import subprocess
 import sys
 import threading
@@ -27,13 +28,20 @@ def spawn(
         bufsize=0,
         env={**os.environ, "PYTHONPATH": path, **env},
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
     )
 
 
 def tell(child: Child, line: str) -> None:
     assert child.stdin
-    with suppress(BrokenPipeError):
+    with suppress(OSError):  # the child has gone
         child.stdin.write(f"{line}\n".encode())
+
+
+def answer_of(child: Child) -> str:
+    """Wait for the line that a child, spawned with a pipe for `stdout`, answers. Empty if it ends instead."""
+    assert child.stdout
+    return child.stdout.readline().decode().strip()
 
 
 def has_ended(child: Child, within: float) -> bool:
@@ -63,21 +71,26 @@ class Lifeline:
 
     def __init__(self, last_act: Callable[[], None] = lambda: None) -> None:
         self._last_act = last_act
-        self._received = b""
-        self._told = threading.Event()
+        self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        # The pipes leave the standard streams, so that no library or grandchild meets them. On Windows, a
+        # library that looks at standard input as it loads, as NumPy does, would wait for our read to end.
+        self._from_parent, self._to_parent = os.dup(0), os.dup(1)
+        with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
+            os.dup2(nothing.fileno(), 0)
+            os.dup2(nothing.fileno(), 1)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _watch(self) -> None:
-        while data := os.read(0, 4096):
-            self._received += data
-            if self._received.endswith(b"\n"):
-                self._told.set()
         try:
+            for line in os.fdopen(self._from_parent, "rb", buffering=0):
+                self._lines.put(line.decode().strip())
             self._last_act()
         finally:
             os._exit(1)
 
     def listen(self) -> str:
-        """Wait for the line that the parent tells."""
-        self._told.wait()
-        return self._received.decode().strip()
+        """Wait for the next line that the parent tells."""
+        return self._lines.get()
+
+    def answer(self, line: str) -> None:
+        os.write(self._to_parent, f"{line}\n".encode())
