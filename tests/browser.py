@@ -1,9 +1,12 @@
 """Headless Chromium, and a made-up run for it to show."""
 
+import io
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from ifsce.settings import RunSettings
@@ -11,6 +14,7 @@ from ifsce.storage.store.catalog import Catalog, Item, Outcome
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE = 180_000  # milliseconds; it only ends a test that has failed
+DISTINCT = np.array([(0, 0, 0), (59, 111, 224), (245, 158, 11), (16, 185, 129), (236, 72, 153)])  # by label
 
 
 @contextmanager
@@ -27,13 +31,48 @@ def settle(page):
     """Wait until the marks are read and the pictures drawn. Playwright would look only twice a second."""
     page.evaluate(
         """async (patience) => {
+          await new Promise((resolve) => requestAnimationFrame(resolve));
           for (const end = Date.now() + patience; document.querySelector("[aria-busy=true]"); ) {
             if (Date.now() > end) throw new Error("The page stays busy.");
             await new Promise((resolve) => setTimeout(resolve, 10));
           }
+          await new Promise((resolve) => requestAnimationFrame(resolve));
         }""",
         PATIENCE,
     )
+
+
+def listed(page):
+    return page.locator(".tile .name").all_text_contents()
+
+
+def show(page, name):
+    page.fill("#search", name)
+    page.locator(".tile").first.click()
+    settle(page)
+    assert page.text_content("#view-name") == name
+
+
+def staged(page, shape=None):
+    """What the viewer shows: all of it, or the middle of each of the image's pixels."""
+    settle(page)
+    shot = page.screenshot(clip=page.locator("#stage canvas").bounding_box())
+    image = Image.open(io.BytesIO(shot)).convert("RGB")
+    return np.array(image.resize(shape[::-1], Image.Resampling.NEAREST) if shape else image, int)
+
+
+def point(page, x, y, shape):
+    """Move the mouse to a pixel of an image that is shown whole."""
+    box = page.locator("#stage canvas").bounding_box()
+    page.mouse.move(
+        box["x"] + box["width"] * (x + 0.5) / shape[1], box["y"] + box["height"] * (y + 0.5) / shape[0]
+    )
+
+
+def saved(page, button):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return download.value.suggested_filename, Path(download.value.path()).read_text("utf-8")
 
 
 def made_up(count, root, k=4):

@@ -5,9 +5,8 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import Any, NamedTuple
 
 from ifsce.errors import UsageError
@@ -18,8 +17,9 @@ from ifsce.flows.jobs.reading import Reader
 from ifsce.flows.open_run import recipe_of
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
+from ifsce.pipeline.methods import method_for
 from ifsce.report import page
-from ifsce.report.picture_files import PictureFiles
+from ifsce.report.picture_files import PictureFiles, picture_key
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import Location, open_folder
@@ -88,7 +88,7 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
             with progress.bar("Drawing", len(items)) as advance:
                 for count in report.draw(items, slight=sum(item.pixels for item in items) < _SLIGHT_PIXELS):
                     advance(count)
-    done, places = [item.id for item in catalog.items if item.has_result], report.picture_files.places()
+    done, places = [picture_key(i) for i in catalog.items if i.has_result], report.picture_files.places()
     return Reported(out.locate(page.PATH), len(done), sum(image in places for image in done), report.faults)
 
 
@@ -115,8 +115,9 @@ class _Report:
     @contextmanager
     def rewritten(self) -> Iterator[None]:
         """Write the page after the block, with the pictures made so far even if it is interrupted."""
-        document = page.Page(self._out, self._catalog, self._summary)
-        self.picture_files.keep_only(self._out, {item.id for item in self._ranked})
+        method = method_for(*recipe_of(self._out, self._catalog))
+        document = page.Page(self._out, self._catalog, self._summary, method)
+        self.picture_files.keep_only(self._out, set(map(picture_key, self._ranked)))
         try:
             yield
         finally:
@@ -127,8 +128,13 @@ class _Report:
 
     @cached_property
     def _ranked(self) -> list[Item]:
-        """One item for each content that has a result, least confident first."""
-        return sorted({item.id: item for item in self._catalog.items if item.has_result}.values(), key=_trust)
+        """One item for each set of pictures: the least confident first, in turn with the worst scored."""
+        items = {picture_key(item): item for item in self._catalog.items if item.has_result}.values()
+        doubtful = sorted(items, key=_trust)
+        if not (wrong := sorted((item for item in items if _miou(item) < math.inf), key=_miou)):
+            return doubtful
+        turns = (item for pair in zip_longest(doubtful, wrong) for item in pair if item)
+        return list({item.path: item for item in turns}.values())
 
     def always(self) -> int:
         totals = accumulate(item.pixels for item in self._ranked[:ALWAYS])
@@ -137,7 +143,7 @@ class _Report:
     def missing(self, limit: int | None = None) -> list[Item]:
         """Those of the `limit` least confident that have no pictures, and have not been tried."""
         places = self.picture_files.places()
-        return [item for item in self._ranked[:limit] if not (item.id in places or item.path in self.faults)]
+        return [i for i in self._ranked[:limit] if not (picture_key(i) in places or i.path in self.faults)]
 
     def draw_until(self, deadline: float, first: list[Item]) -> None:
         """Draw `first`, and then others in rounds, each sized by the speed of the one before."""
@@ -161,7 +167,7 @@ class _Report:
         return plan.StoreIndex.read(Store(self._out), self._catalog.prefixes.values())
 
     def draw(self, items: Sequence[Item], *, slight: bool) -> Iterator[int]:
-        """Add these images' pictures to the picture_files, and yield the size of each job that ends."""
+        """Add these images' pictures to the files, and yield the size of each job that ends."""
         if not items:
             return
         settings, palette = recipe_of(self._out, self._catalog)
@@ -171,7 +177,7 @@ class _Report:
         fan_out = FanOut(reader, self._out, settings, palette, index, self._pool, slight)
         work = Work[Item, Drawn](
             "report",
-            lambda some: Drawing(fan_out.to([replace(item, outcome=None) for item in some])),
+            lambda some: Drawing(fan_out.to(some)),
             lambda item: Drawn(None, {item.path: "Its pictures crash their worker."}),
         )
         # Images that were committed together stay together, so a job opens few commits.
@@ -192,6 +198,10 @@ class _Report:
 def _trust(item: Item) -> float:
     """Empty images come last, as in the gallery."""
     return math.inf if item.outcome is None or item.outcome.confidence is None else item.outcome.confidence
+
+
+def _miou(item: Item) -> float:
+    return item.outcome.scores.get("miou", math.inf) if item.outcome else math.inf
 
 
 def _cost(item: Item) -> int:

@@ -13,6 +13,7 @@ from ifsce.storage.store.catalog import Catalog, Outcome
 
 # Regions come in hundreds. An image's pictures have them all, and the page itself only the largest.
 _MOST_CLASSES = 16
+_KEY_DIGITS = 4  # of an id. With its path, they tell an image from its namesake in another collection
 
 
 def column(values: Sequence[float | None] | NDArray[Any], kind: str) -> str:
@@ -26,6 +27,9 @@ def columns(catalog: Catalog) -> dict[str, Any]:
     outcomes = [item.outcome for item in done if item.outcome]
     return {
         "paths": [item.path for item in done],
+        "keys": "".join(item.id[:_KEY_DIGITS].ljust(_KEY_DIGITS) for item in done),
+        "files": {row: item.file for row, item in enumerate(done) if item.file},
+        "tiffs": [row for row, item in enumerate(done) if not item.mask_path.endswith(".png")],
         "width": column([outcome.width for outcome in outcomes], "u4"),
         "height": column([outcome.height for outcome in outcomes], "u4"),
         "flags": {row: outcome.reason for row, outcome in enumerate(outcomes) if outcome.reason},

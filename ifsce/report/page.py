@@ -12,9 +12,12 @@ from urllib.parse import quote
 
 import numpy as np
 
+from ifsce.pipeline.stages import Method
+from ifsce.report import provenance
 from ifsce.report.columns import column, columns
-from ifsce.report.picture_files import FOLDER, PictureFiles
+from ifsce.report.picture_files import FOLDER, PictureFiles, picture_key
 from ifsce.storage.backends.folders import Folder
+from ifsce.storage.outputs.documents import PALETTE
 from ifsce.storage.store.catalog import Catalog
 from ifsce.storage.store.checksums import digest
 
@@ -27,12 +30,18 @@ _SCRIPTS = (
     "palette",
     "pictures",
     "paint",
+    "patches",
     "charts",
     "marks",
+    "stage",
+    "layers",
+    "details",
     "viewer",
     "gallery",
+    "editor",
     "classes",
     "summary",
+    "address",
     "main",
 )
 
@@ -51,13 +60,17 @@ def frame() -> str:
 class Page:
     """Making it does nearly all the work, so that the time left for pictures is known."""
 
-    def __init__(self, out: Folder, catalog: Catalog, summary: Mapping[str, Any]) -> None:
-        self._images = [item.id for item in catalog.items if item.has_result]
+    def __init__(
+        self, out: Folder, catalog: Catalog, summary: Mapping[str, Any], method: Method | None = None
+    ) -> None:
+        self._images = [picture_key(item) for item in catalog.items if item.has_result]
         about = {
             "summary": summary,
             "out": out.location,
             "originals": _originals(out, catalog.root),
-            "palette": _palette(catalog),
+            "palette": _palette(out, catalog, summary),
+            "used": provenance.settings_used(catalog, summary, method),
+            "command": provenance.command(provenance.arguments(summary, out.location)),
         }
         self._data = _literal(columns(catalog) | about)
 
@@ -94,19 +107,21 @@ def _originals(out: Folder, root: str) -> list[str]:
     return addresses
 
 
-def _palette(catalog: Catalog) -> dict[str, Any] | None:
-    """The page fills the blanks in the file's text. To parse it there would change its numbers."""
+def with_edits(out: Folder, summary: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings to change so that a run takes OUT's own palette, which `--palette` would replace."""
+    return {"palette": out.locate(PALETTE)} if summary["settings"].get("palette") else {}
+
+
+def _palette(out: Folder, catalog: Catalog, summary: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The page puts the classes in the blank of the file's text. To parse the rest there might change it."""
     if not (catalog.names and catalog.palette):
         return None
+    words = provenance.arguments(summary, out.location, **with_edits(out, summary))
     blank = digest(json.dumps(catalog.palette).encode())
-    entries = catalog.palette["classes"]
-    blanked = [
-        entry | {key: f"{blank} {position} {key}" for key in ("name", "color")}
-        for position, entry in enumerate(entries)
-    ]
     return {
         "names": catalog.names,
-        "entries": [{"name": entry["name"], "color": entry["color"]} for entry in entries],
-        "text": json.dumps(catalog.palette | {"classes": blanked}, indent=2) + "\n",
+        "entries": catalog.palette["classes"],
+        "text": json.dumps(catalog.palette | {"classes": blank}, indent=2) + "\n",
         "blank": blank,
+        "command": provenance.command(words),
     }

@@ -16,6 +16,7 @@ from ifsce.storage.backends.disk import is_partial
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.outputs import documents
 from ifsce.storage.store import commits
+from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.checksums import digest, seal, unseal
 
 if TYPE_CHECKING:
@@ -23,13 +24,19 @@ if TYPE_CHECKING:
 
 FOLDER = "report"
 
-_VERSION = 1  # raise it whenever `draw` would give the same image other pictures
+_VERSION = 2  # raise it whenever `draw` would give the same image other pictures
 _RECORD = f"{commits.NAME}/runs/report.json"
+
+
+def picture_key(item: Item) -> str:
+    """Equal for images with equal pictures. The scores stand for the truth, wherever that has moved."""
+    scores = item.outcome and item.outcome.scores
+    return digest(json.dumps([item.id, scores]).encode()) if scores else item.id
 
 
 @dataclass
 class Pack:
-    images: list[str]  # their ids
+    images: list[str]  # by `picture_key`
     files: dict[str, str]  # the stamps of the tiles' script and of the views', by path
 
 

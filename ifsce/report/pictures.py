@@ -7,7 +7,6 @@ what lies under the pointer, and renaming or recolouring a class outdates no pic
 import io
 import math
 from base64 import b64encode
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,10 @@ from imagecodecs import deflate_encode
 from numpy.typing import NDArray
 from PIL import Image
 
-from ifsce.pipeline.pixels.picture import Picture
-from ifsce.pipeline.result import Result
+from ifsce.report.layers import Layers, Patch, Subject, thinned
 
 _VIEW_SIDE, _TILE_SIDE = 1200, 320
 _CONFIDENCE_STEPS = 20
-_BACKDROP = 230  # the grey that stands for transparent pixels
 
 
 class Pictures(NamedTuple):
@@ -30,53 +27,48 @@ class Pictures(NamedTuple):
     view: dict[str, Any]
 
 
-def draw(original: Picture, result: Result) -> Pictures:
-    """`original` is the image without the run's mask, so that users see what was left out."""
-    rgb = original.rgb
-    if not original.keep.all():
-        rgb = np.where(original.keep[..., None], rgb, np.uint8(_BACKDROP))
-    step = math.ceil(max(rgb.shape[:2]) / _VIEW_SIDE)
-    photo = Image.fromarray(rgb).reduce(step)
-    further = math.ceil(max(photo.size) / _TILE_SIDE)
-    colors = result.colors.tobytes().hex()
-    large, small = (result.at(partial(_thinned, step=each)) for each in (step, step * further))
-    confidence = large.confidence * _CONFIDENCE_STEPS + 0.5
-    tile = {
-        "photo": _jpeg(photo.reduce(further)),
-        "labels": _grid(small.labels),
-        "colors": colors,
-    }
+def draw(subject: Subject) -> Pictures:
+    rows, columns = subject.shape
+    whole = Patch(0, 0, rows, columns, math.ceil(max(rows, columns) / _VIEW_SIDE))
+    large = subject.layers(whole)
+    further = math.ceil(max(large.labels.shape) / _TILE_SIDE)
+    small = Layers(np.asarray(Image.fromarray(large.photo).reduce(further)), thinned(large.labels, further))
+    members = subject.members(lambda values: thinned(thinned(values, whole.step), further))
+    tile = sheet(small, whole._replace(step=whole.step * further))
+    both = {"colors": subject.colors.tobytes().hex(), "zones": subject.zones}
     view = {
-        "photo": _jpeg(photo),
-        "labels": _grid(large.labels),
-        "colors": colors,
-        "pixels": result.pixels.tolist(),
-        "confidence": _grid(confidence.astype(np.uint8)),
-        "steps": _CONFIDENCE_STEPS,
+        "pixels": subject.pixels,
         "sample": tile["labels"],  # the final labels at the very pixels that the members show
-        "members": [
-            {"pair": pair, "labels": _grid(labels)} for pair, labels in getattr(small, "members", {}).items()
-        ],
+        "members": [{"pair": pair, "labels": grid(labels)} for pair, labels in members.items()],
     }
-    return Pictures(tile, view)
+    return Pictures(tile | both, sheet(large, whole) | both | view)
 
 
-def _thinned(values: NDArray[Any], step: int) -> NDArray[Any]:
-    """The middle value of each block that `Image.reduce` would average."""
-    for axis, size in enumerate(values.shape if step > 1 else ()):
-        values = values.take(np.arange(0, size, step) + step // 2, axis, mode="clip")
-    return values
+def sheet(layers: Layers, patch: Patch, *, lossless: bool = False) -> dict[str, Any]:
+    """The layers of a patch, and where they lie."""
+    grids = {name: values for name, values in layers._asdict().items() if values is not None}
+    photo = _address(grids.pop("photo"), lossless)
+    return placed(grids, patch) | {"photo": photo}
 
 
-def _grid(values: NDArray[Any]) -> dict[str, Any]:
-    """Rows of one or two bytes a value, little-endian, in zlib's format."""
-    plain = np.ascontiguousarray(values, "u1" if values.itemsize == 1 else "<u2")
+def placed(grids: dict[str, NDArray[Any]], patch: Patch) -> dict[str, Any]:
+    """A sheet of grids alone. `confidence` is in 0..1, and the others hold whole numbers."""
+    if "confidence" in grids:
+        grids = grids | {"confidence": (grids["confidence"] * _CONFIDENCE_STEPS + 0.5).astype(np.uint8)}
+    place = {"top": patch.top, "left": patch.left, "step": patch.step, "steps": _CONFIDENCE_STEPS}
+    return place | {name: grid(values) for name, values in grids.items()}
+
+
+def grid(values: NDArray[Any]) -> dict[str, Any]:
+    """Rows of one, two or four bytes a value, little-endian, in zlib's format."""
+    plain = np.ascontiguousarray(values, f"<u{min(values.itemsize, 4)}")
     height, width = values.shape
     data = deflate_encode(plain.tobytes(), level=1)
     return {"width": width, "height": height, "data": b64encode(data).decode()}
 
 
-def _jpeg(image: Image.Image) -> str:
+def _address(photo: NDArray[np.uint8], lossless: bool) -> str:
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=80)
-    return b64encode(file.getvalue()).decode()
+    kind, options = ("png", {"compress_level": 1}) if lossless else ("jpeg", {"quality": 80})
+    Image.fromarray(photo).save(file, kind, **options)
+    return f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}"

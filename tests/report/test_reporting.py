@@ -18,9 +18,9 @@ from ifsce.cli.main import main
 from ifsce.flows import driver, reporting
 from ifsce.flows.jobs import drawing
 from ifsce.pipeline.pixels.picture import picture
+from ifsce.report.layers import WholeImage
 from ifsce.report.pictures import draw
 from ifsce.storage.backends import disk
-from ifsce.storage.store.catalog import Catalog
 from tests.scenes import collection, masks, save, scene, table
 
 
@@ -67,7 +67,7 @@ def _trust_new_stamps(monkeypatch):
 def drawn(monkeypatch):
     """The results that are drawn, as they are."""
     results = []
-    monkeypatch.setattr(drawing, "draw", lambda image, result: results.append(result) or draw(image, result))
+    monkeypatch.setattr(drawing, "draw", lambda subject: results.append(subject) or draw(subject))
     return results
 
 
@@ -147,12 +147,20 @@ def test_a_stopped_run_leaves_no_page_of_older_settings(photos, out, monkeypatch
     assert report(out) == 2
 
 
-def test_only_the_merging_of_classes_outdates_pictures():
-    def grouping(*names, color="#000000"):
-        entries = [{"name": name, "color": color, "centers": at} for at, name in enumerate(names)]
-        return Catalog(palette={"classes": entries}, names=list(dict.fromkeys(names))).grouping
+def test_only_edits_that_change_labels_outdate_pictures(photos, out, drawn):
+    def drawn_after(position, **edit):
+        palette = json.loads((out / "palette.json").read_text())
+        palette["classes"][position] |= edit
+        (out / "palette.json").write_text(json.dumps(palette))
+        drawn.clear()
+        run(photos, out, method="ifsce", classes="collection")
+        np.testing.assert_equal(shown(out), masks(out))
+        return len(drawn)
 
-    assert grouping("a", "b", "a") == grouping("x", "y", "x", color="#ffffff") != grouping("a", "b", "b")
+    run(photos, out, method="ifsce", classes="collection")
+    assert drawn_after(0, name="soil", color="#ffffff") == 0
+    assert drawn_after(1, name="soil") == 5
+    assert drawn_after(2, ignore=True) == 5
 
 
 def test_other_people_s_files_are_kept(photos, out):
@@ -227,9 +235,9 @@ def test_the_command_says_what_is_wrong(photos, out, tmp_path, capsys):
 def test_a_large_deep_image_is_shrunk_in_step_with_its_labels_and_hides_what_is_transparent():
     image = np.zeros((30, 2501, 4), np.uint16)
     image[:, 900:, :3], image[:, :2100, 3] = 4095, 65535
-    view = draw(picture(image), ifsce.segment(image, 2, method="ifsce-paper")).view
+    view = draw(WholeImage(picture(image), ifsce.segment(image, 2, method="ifsce-paper"))).view
     photo, labels = (
-        np.array(Image.open(io.BytesIO(base64.b64decode(view["photo"])))),
+        np.array(Image.open(io.BytesIO(base64.b64decode(view["photo"].partition(",")[2])))),
         unpacked(view["labels"]),
     )
     assert photo.shape[:2] == labels.shape == (10, 834)

@@ -1,17 +1,22 @@
 """A worker's job for the review page: draw some images, and write the packs."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ifsce.errors import IfsceError
+from ifsce.errors import IfsceError, ImageError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage
 from ifsce.flows.jobs.image_batch import ImageBatch
-from ifsce.pipeline.pixels.picture import picture
+from ifsce.flows.jobs.scoring import Judge
+from ifsce.pipeline.pixels.picture import Picture, picture
 from ifsce.pipeline.result import Result
-from ifsce.report.picture_files import Pack, write_pack
+from ifsce.report.layers import WholeImage, renumbered
+from ifsce.report.picture_files import Pack, picture_key, write_pack
 from ifsce.report.pictures import Pictures, draw
+from ifsce.settings import RunSettings
+from ifsce.storage.backends.locations import open_folder
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.commits import Store
 
@@ -41,7 +46,7 @@ class Drawing:
             for item in batch.items:
                 try:
                     checkpoints = Checkpoints(Store(batch.out), []) if is_quick else self._stored
-                    pictures[item.id] = self._draw(checkpoints, item)
+                    pictures[picture_key(item)] = self._draw(checkpoints, item)
                 except Exception as error:
                     faults[item.path] = _reason(error)
                 is_quick &= time.thread_time() < (allowed := allowed + _QUICK_SECONDS)
@@ -58,7 +63,17 @@ class Drawing:
         method, (image, mask) = self.batch.method, self.batch.pixels(item)
         root = method.stages["picture"]
         lineage = Lineage(checkpoints, item.id, lambda: root.compute(image, mask, **root.options))
-        return draw(picture(image, bit_depth=root.options["bit_depth"]), Result(method, lineage.record))
+        original = picture(image, scale=lineage.record(root).scale)
+        return draw(whole_image(item, self.batch.settings, original, Result(method, lineage.record)))
+
+
+def whole_image(item: Item, settings: RunSettings, original: Picture, result: Result) -> WholeImage:
+    subject = WholeImage(original, result)
+    if settings.truth and item.outcome and item.outcome.scores:
+        with suppress(ImageError):  # the rest is worth seeing, even if the truth has gone
+            first, *_ = Judge(open_folder(settings.truth), settings).references(item.truth[:1])
+            subject.truth = renumbered(first, result.labels, result.k, settings.ignore_label)
+    return subject
 
 
 def _reason(error: Exception) -> str:

@@ -11,11 +11,13 @@ const column = (Type, base64) => new Type(bytesOf(base64).buffer);
 const hex = (rgb) => `#${Array.from(rgb, (value) => value.toString(16).padStart(2, "0")).join("")}`;
 
 const PATHS = DATA.paths;
+const fileOf = (row) => DATA.files[row] ?? PATHS[row]; // a plane has a path below its file
 const ROWS = new Uint32Array(PATHS.length).map((_, row) => row);
 const WIDTH = column(Uint32Array, DATA.width);
 const HEIGHT = column(Uint32Array, DATA.height);
 const LABELS = column(Uint32Array, DATA.classes.count); // the largest label that each mask may have
 const AREA = column(Uint32Array, DATA.classes.area); // the pixels that are not left out
+const LIVE = typeof SERVED === "undefined" ? null : SERVED; // what `ifsce review` adds
 const COLLECTIVE = DATA.palette !== null; // whether a label means the same in every image
 
 // The classes that the page lists, end to end. Those of a row are from `start[row]` to `start[row + 1]`.
@@ -32,16 +34,27 @@ for (const row of ROWS) LISTED.start[row + 1] = LISTED.start[row] + Math.min(LAB
 function classesOf(row) {
   const classes = [];
   for (let at = LISTED.start[row]; at < LISTED.start[row + 1]; at++) {
-    const label = LISTED.label[at];
     const bounds = LISTED.bounds?.subarray(2 * at, 2 * at + 2);
     classes.push({
-      label,
+      label: LISTED.label[at],
       share: LISTED.pixels[at] / (AREA[row] || 1),
-      color: COLLECTIVE ? palette.colorOf(label) : hex(LISTED.color.subarray(3 * at, 3 * at + 3)),
+      own: hex(LISTED.color.subarray(3 * at, 3 * at + 3)), // as in the mask's file
       bounds: bounds && !Number.isNaN(bounds[0]) ? bounds : null,
     });
   }
   return classes;
+}
+
+/** The same, as they would be with the user's merges and ignored classes. */
+function editedClassesOf(row) {
+  const classes = classesOf(row);
+  if (!COLLECTIVE) return classes;
+  const kept = classes.filter(({ label }) => palette.groupOf(label));
+  const sum = (some) => some.reduce((total, { share }) => total + share, 0);
+  return Array.from(Map.groupBy(kept, ({ label }) => palette.groupOf(label)).values(), (parts) => {
+    const share = sum(parts) / (sum(kept) || 1);
+    return { ...parts[0], share, bounds: Math.abs(share - parts[0].share) < 1e-9 ? parts[0].bounds : null };
+  });
 }
 
 const className = (label) => (COLLECTIVE ? palette.nameOf(label) : `class ${label}`);
@@ -96,12 +109,26 @@ if (ROWS.some((row) => AREA[row] < WIDTH[row] * HEIGHT[row])) {
     perImage((row) => 1 - AREA[row] / (WIDTH[row] * HEIGHT[row])),
   );
 }
-const areaTitle = (name) => `Area of ${name}`;
-DATA.palette?.names.forEach((name, position) => {
-  MEASURES[`area ${position + 1}`] = measure(areaTitle(name), percent, true, () =>
-    perImage((row) => LISTED.pixels[LISTED.start[row] + position] / (AREA[row] || NaN)),
-  );
-});
+
+/** One measure for each of the collection's classes, as the user has merged them. */
+function measureAreas() {
+  const labels = DATA.palette?.names.map((_, position) => position + 1) ?? [];
+  const kept = labels.filter(palette.groupOf);
+  const pixels = (row, some) =>
+    LABELS[row] ? some.reduce((sum, label) => sum + LISTED.pixels[LISTED.start[row] + label - 1], 0) : 0;
+  for (const label of labels) {
+    delete MEASURES[`area ${label}`];
+    const parts = kept.filter((other) => palette.groupOf(other) === label);
+    const compute = () => perImage((row) => pixels(row, parts) / (pixels(row, kept) || NaN));
+    if (parts.length)
+      MEASURES[`area ${label}`] = measure(`Area of ${className(label)}`, percent, true, compute);
+  }
+}
+
+const measureOptions = () => [
+  ...Object.entries(MEASURES).map(([name, { title }]) => option(name, title)),
+  option("", "Path"),
+];
 
 function figure(name, row) {
   const value = MEASURES[name]?.values()[row] ?? NaN;

@@ -1,6 +1,7 @@
 // Plots, as plain elements, so that they follow the theme and take the keyboard.
 
 const BINS = 40;
+const NAMED_COLUMNS = 60;
 
 /** Even bins over the values, or one for each whole number if that makes few. Null if there are no values. */
 function binned(values, discrete, [low, high] = [Infinity, -Infinity]) {
@@ -53,15 +54,20 @@ function histogram(bins, { title, format }, { color, pick } = {}) {
 
 /** An image's classes as lengths. What is missing from the end is classes too small to be listed. */
 function areaBar(row, side = "width") {
-  const part = ({ share, color }) =>
-    element("span", { style: { [side]: `${100 * share}%`, background: color } });
-  return element("span.areas", {}, classesOf(row).map(part));
+  const part = ({ share, label, own }) =>
+    element("span", { style: { [side]: `${100 * share}%`, background: shownColor(label, own) } });
+  return element("span.areas", {}, editedClassesOf(row).map(part));
 }
 
-/** A column of class areas for each row. */
+/** A column of class areas for each row. Pointing at one names it, and few enough are all named. */
 function areaColumns(rows, open) {
+  const pointed = element("p.pointed.quiet", {}, "Point at a column for its image and areas.");
+  const name = (row) => () => {
+    const areas = editedClassesOf(row).map(({ label, share }) => `${className(label)} ${percent(share)}`);
+    fill(pointed, element("b", {}, PATHS[row]), `: ${areas.join(" · ")}`);
+  };
   const stack = (row) =>
-    Object.assign(areaBar(row, "height"), { title: PATHS[row], onclick: () => open(row) });
+    Object.assign(areaBar(row, "height"), { onpointerenter: name(row), onclick: () => open(row) });
   const axis = element(
     "div.axis",
     {},
@@ -69,6 +75,10 @@ function areaColumns(rows, open) {
   );
   const label = "The area of each class in each image";
   const stacks = element("div.stacks", { role: "img", "aria-label": label }, Array.from(rows, stack));
-  stacks.classList.toggle("few", rows.length <= 60);
-  return element("div.columns", {}, axis, stacks);
+  stacks.classList.toggle("few", rows.length <= NAMED_COLUMNS);
+  const every = Math.ceil(rows.length / NAMED_COLUMNS);
+  const tick = (row, at) =>
+    element("span", {}, at % every === 0 && element("bdi", {}, PATHS[row].slice(-22)));
+  const ticks = element("div.ticks", {}, Array.from(rows, tick));
+  return [pointed, element("div.columns", {}, axis, stacks, ticks)];
 }

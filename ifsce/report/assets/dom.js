@@ -35,6 +35,28 @@ const facts = (rows) =>
     rows.map(([name, value]) => [element("dt", {}, name), element("dd", {}, wrapping(value))]),
   );
 
+/** Text to copy, such as a command. */
+function copyable(text, kind = "pre") {
+  const body = element(kind, {}, text);
+  const copy = async ({ target }) => {
+    getSelection().selectAllChildren(body);
+    await navigator.clipboard?.writeText(text).then(() => (target.textContent = "Copied"), Boolean);
+  };
+  return element("div.copyable", {}, body, element("button.small", { onclick: copy }, "Copy"));
+}
+
+/** Parts of the page tell each other of changes through events on the window. */
+const announce = (name) => dispatchEvent(new Event(name));
+
+/** `act` runs once before the next frame, however often it is asked for. */
+function perFrame(act) {
+  let waiting = false;
+  return () => {
+    if (!waiting) requestAnimationFrame(() => ((waiting = false), act()));
+    waiting = true;
+  };
+}
+
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const whole = (number) => number.toLocaleString("en");
 const count = (number, one, many = `${one}s`) => `${whole(number)} ${number === 1 ? one : many}`;

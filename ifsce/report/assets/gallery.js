@@ -22,6 +22,7 @@ const gallery = {
   picked: null, // the first and the last of the bins that pass
   watcher: null, // of the tiles that are not drawn yet
   texts: null, // what a search looks in
+  byKeys: false, // whether the arrows have moved since the pointer did
 
   start() {
     const wanted = (name) => name.endsWith("marked") || name === "all" || ROWS.some(FILTERS[name][1]);
@@ -31,36 +32,42 @@ const gallery = {
         .filter(wanted)
         .map((name) => option(name, FILTERS[name][0])),
     );
-    fill(
-      byId("sort"),
-      Object.entries(MEASURES).map(([name, { title }]) => option(name, title)),
-      option("", "Path"),
-    );
-    byId("search").oninput = byId("only").onchange = gallery.filter;
+    fill(byId("sort"), measureOptions());
+    byId("search").oninput = byId("only").onchange = () => gallery.filter();
     byId("sort").onchange = () => gallery.sortBy(byId("sort").value);
     byId("direction").onclick = () => gallery.sort(!gallery.falling);
     byId("show").onchange = () => gallery.turn(gallery.page);
     byId("save-marks").onclick = marks.save;
     byId("clear").onclick = gallery.clear;
-    addEventListener("marked", gallery.showMarks);
+    byId("tiles").onpointermove = ({ movementX, movementY }) =>
+      (gallery.byKeys &&= !(movementX || movementY));
+    addEventListener("marked", gallery.followMarks);
+    addEventListener("recolored", () => gallery.turn(gallery.page));
+    addEventListener("edited", () => {
+      const [name, falling] = [byId("sort").value, gallery.falling];
+      const merged = name.startsWith("area ") ? `area ${palette.groupOf(Number(name.slice(5)))}` : name;
+      fill(byId("sort"), measureOptions());
+      gallery.sortBy(merged in MEASURES ? merged : "", falling);
+    });
     const pictured = ROWS.filter(isPictured).length;
-    byId("unpictured").hidden = pictured === ROWS.length;
+    byId("unpictured").hidden = Boolean(LIVE) || pictured === ROWS.length;
     fill(
       byId("unpictured"),
       `${whole(pictured)} of ${count(ROWS.length, "image")} are drawn, with confidence maps; the others show their own files. `,
       element("code", {}, "ifsce report OUT"),
-      " draws them all.",
+      " draws them all, and ",
+      element("code", {}, "ifsce review OUT"),
+      " shows every image at full size.",
     );
-    gallery.sortBy(MEASURES.confidence ? "confidence" : "");
   },
 
-  sortBy(name) {
+  sortBy(name, falling = MEASURES[name]?.falling ?? false) {
     const by = MEASURES[name];
     byId("sort").value = name;
     gallery.bins = by && binned(by.values(), by.discrete);
     gallery.picked = null;
     fill(byId("spread"), gallery.bins && histogram(gallery.bins, by, { pick: gallery.pick }));
-    gallery.sort(by?.falling ?? false);
+    gallery.sort(falling);
   },
 
   sort(falling) {
@@ -86,7 +93,7 @@ const gallery = {
     gallery.filter();
   },
 
-  filter() {
+  filter(page = 0) {
     const { bins, picked } = gallery;
     const by = MEASURES[byId("sort").value];
     const words = folded(byId("search").value).split(/\s+/).filter(Boolean);
@@ -111,7 +118,7 @@ const gallery = {
         element("span.quiet", {}, picked ? `${by.title} ${range}` : "Click a bar to see only its images"),
     );
     byId("clear").hidden = !filtered;
-    gallery.turn(0);
+    gallery.turn(page);
   },
 
   turn(page) {
@@ -123,24 +130,25 @@ const gallery = {
     );
     byId("tiles").className = byId("show").value;
     fill(byId("tiles"), tiles.length ? tiles : element("p.nothing", {}, "No image matches."));
-    if (tiles.length) tiles[0].tabIndex = 0;
+    if (tiles.length) tiles[0].firstChild.tabIndex = 0;
     pager(byId("pages"), gallery.page, pages, (wanted) => gallery.focus(wanted * PAGE));
     gallery.showMarks();
-    gallery.illustrate(tiles);
+    gallery.illustrate(tiles.map((cell) => cell.firstChild));
+    announce("moved");
   },
 
   tile(row, place) {
     const name = MEASURES[byId("sort").value] ? byId("sort").value : "confidence";
     const flag =
       DATA.flags[row] && element("span.badge", { title: DATA.flags[row] }, AREA[row] ? "Flag" : "Empty");
-    return element(
+    const tile = element(
       "button.tile",
       {
         row,
         place,
         tabIndex: -1,
         title: PATHS[row],
-        onclick: () => viewer.open(gallery.rows, place, gallery.focus),
+        onclick: () => viewer.open(gallery.rows, place, gallery.resume),
       },
       element("span.frames"),
       areaBar(row),
@@ -152,6 +160,8 @@ const gallery = {
         element("b", { title: MEASURES[name]?.title ?? "" }, figure(name, row)),
       ),
     );
+    const mark = { tabIndex: -1, title: "Mark as bad (X)", onclick: () => marks.toggle(row) };
+    return element("div.cell", {}, tile, element("button.tick", mark));
   },
 
   /** Draw each tile when it comes near the screen. */
@@ -188,11 +198,27 @@ const gallery = {
     for (const tile of tiles) watcher.observe(tile);
   },
 
+  /** An image leaves the list once its mark no longer passes the filter, but not while it is open. */
+  followMarks() {
+    if (viewer.dialog.open || !byId("only").value.endsWith("marked")) return gallery.showMarks();
+    const place = document.activeElement.closest(".tile")?.place;
+    gallery.filter(gallery.page);
+    if (place !== undefined) gallery.focus(place);
+  },
+
   showMarks() {
-    for (const tile of byId("tiles").querySelectorAll(".tile"))
-      tile.classList.toggle("marked", marks.rows.has(tile.row));
+    for (const tile of byId("tiles").querySelectorAll(".tile")) {
+      const isMarked = tile.classList.toggle("marked", marks.rows.has(tile.row));
+      Object.assign(tile.nextSibling, { ariaPressed: isMarked, textContent: isMarked ? "Marked" : "Mark" });
+    }
     byId("save-marks").hidden = !marks.rows.size;
     byId("save-marks").textContent = `Save the list of ${whole(marks.rows.size)} marked`;
+  },
+
+  /** Come back from the viewer. */
+  resume(place) {
+    gallery.focus(place);
+    gallery.followMarks();
   },
 
   /** Go to a place in `rows`, on whichever page it is. */
@@ -200,13 +226,16 @@ const gallery = {
     if (!gallery.rows.length) return;
     place = clamp(place, 0, gallery.rows.length - 1);
     if (Math.floor(place / PAGE) !== gallery.page) gallery.turn(Math.floor(place / PAGE));
-    for (const tile of byId("tiles").children) tile.tabIndex = tile.place === place ? 0 : -1;
-    byId("tiles").children[place % PAGE].focus();
+    const tiles = byId("tiles").querySelectorAll(".tile");
+    for (const tile of tiles) tile.tabIndex = tile.place === place ? 0 : -1;
+    tiles[place % PAGE].focus();
   },
 
   /** Whether the key was for the gallery. */
   press(key) {
     const tile = document.activeElement.closest(".tile");
+    const pointed = !gallery.byKeys && byId("tiles").querySelector(".cell:hover .tile");
+    if (key !== "x") gallery.byKeys = true;
     const across = getComputedStyle(byId("tiles")).gridTemplateColumns.split(" ").length;
     const move = (step) => () => gallery.focus(tile ? tile.place + step : gallery.page * PAGE);
     const last = Math.floor((gallery.rows.length - 1) / PAGE);
@@ -217,7 +246,8 @@ const gallery = {
       ArrowDown: move(across),
       n: () => gallery.focus(Math.min(gallery.page + 1, last) * PAGE),
       p: () => gallery.focus((gallery.page - 1) * PAGE),
-      x: () => tile && marks.toggle(tile.row),
+      x: () => (pointed || tile) && marks.toggle((pointed || tile).row),
+      c: () => colors.choose(!colors.distinct),
       "/": () => byId("search").focus(),
     }[key];
     action?.();
@@ -227,12 +257,23 @@ const gallery = {
 
 /** One picture of a tile. The style sheet shrinks it to the room that there is. */
 function frame(pictures, part) {
-  const mask = part === "photo" ? null : maskOf(pictures, part === "borders");
-  const base = part === "mask" ? mask : (pictures.photo ?? mask);
-  if (!base) return element("span.frame.quiet", {}, "Not drawn yet");
+  const hasMask = pictures.labels || pictures.mask;
+  if (!(hasMask || (pictures.photo && part !== "mask")))
+    return element(
+      "span.frame.quiet",
+      { title: pictures.fault ?? "" },
+      LIVE ? "Cannot be drawn" : "Not drawn yet",
+    );
   const canvas = fit(element("canvas"), pictures.row, 240, 240);
   canvas.removeAttribute("style");
-  cover(canvas, base, base === mask ? {} : { smooth: true });
-  if (part === "borders") outline(canvas, mask, Math.round(devicePixelRatio));
+  const view = new View(canvas, pictures, [pictures], {
+    left: 0,
+    top: 0,
+    zoom: canvas.width / WIDTH[pictures.row],
+  });
+  if (part === "mask" || !pictures.photo) cover(canvas, view.classes());
+  else view.photo();
+  if (part === "borders") outline(canvas, view.classes(true), BORDER, 0.8);
+  if (part !== "mask") view.zones(false);
   return element("span.frame", {}, canvas);
 }

@@ -27,7 +27,7 @@ function switchTheme() {
 }
 
 /** Whether the key did something. Fields keep the keys that they use themselves. */
-function press({ key, target, ctrlKey, metaKey, altKey }) {
+function press({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
   if (ctrlKey || metaKey || altKey || byId("keys").open) return false;
   if (target === byId("search") && (key === "Enter" || key === "ArrowDown"))
     return gallery.press("ArrowDown");
@@ -35,7 +35,7 @@ function press({ key, target, ctrlKey, metaKey, altKey }) {
   if (target.matches("[type=range]") && key.startsWith("Arrow")) return false;
   const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
   if (step && TABS.includes(target)) {
-    showPanel(panelOf(TABS.at((TABS.indexOf(target) + step) % TABS.length)).id).focus();
+    address.visit(panelOf(TABS.at((TABS.indexOf(target) + step) % TABS.length)).id).focus();
     return true;
   }
   if (key === "?") {
@@ -43,22 +43,26 @@ function press({ key, target, ctrlKey, metaKey, altKey }) {
     return true;
   }
   const plain = key.length === 1 ? key.toLowerCase() : key;
-  return viewer.dialog.open ? viewer.press(plain) : !byId("images").hidden && gallery.press(plain);
+  return viewer.dialog.open ? viewer.press(plain, shiftKey) : !byId("images").hidden && gallery.press(plain);
 }
 
-for (const tab of TABS) tab.onclick = () => showPanel(panelOf(tab).id);
+for (const tab of TABS) tab.onclick = () => address.visit(panelOf(tab).id);
+for (const box of document.querySelectorAll(".distinct")) box.onchange = () => colors.choose(box.checked);
 byId("theme").onclick = switchTheme;
 byId("show-keys").onclick = () => byId("keys").showModal();
+byId("pending").onclick = () => address.visit("classes");
 addEventListener("keydown", (event) => press(event) && event.preventDefault());
-addEventListener("beforeunload", (event) => palette.isUnsaved() && event.preventDefault());
+addEventListener("edited", () => (byId("pending").hidden = !palette.isEdited()));
 addEventListener("storage", ({ key }) => key?.endsWith(marks.key) && marks.restore()); // from another tab
-showHeading();
-showPanel(ROWS.length ? "images" : "failures");
-viewer.start();
-gallery.start();
 document.body.ariaBusy = true;
+showHeading();
 memory.ready().then(() => {
   setTheme(memory.read("theme"));
+  palette.restore();
   marks.restore();
+  stage.start();
+  viewer.start();
+  gallery.start();
+  address.start();
   document.body.ariaBusy = false;
 });

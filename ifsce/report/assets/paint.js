@@ -3,7 +3,7 @@
 const VIVID = "#3b6fe0 #f59e0b #10b981 #ec4899 #8b5cf6 #22d3ee #e11d48 #a3e635 #92400e #fde047".split(" ");
 // From no confidence to full. Doubt is what users look for, so doubt is bright.
 const DOUBT = ["#fff3a3", "#fba93c", "#e0533f", "#8c2470", "#170f3b"];
-const BORDER = "#ffe600";
+const [BORDER, OBJECT, ZONE, WRONG] = ["#ffe600", "#00f0ff", "#ffffff", "#ff1744"];
 
 const channels = (color) => [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16));
 
@@ -33,20 +33,33 @@ function painted({ width, height, values }, colorOf, hidden = values) {
   return canvas;
 }
 
-/** The colour of each label of an image that has a record. */
-function coloring(pictures, vivid) {
-  return vivid ? vividColor : COLLECTIVE ? palette.colorOf : (label) => pictures.colors[label - 1];
+/** Classes are shown in distinct colours, or else in their own: the palette's, or each one's mean. */
+const colors = {
+  distinct: true,
+  choose(distinct) {
+    colors.distinct = distinct;
+    for (const box of document.querySelectorAll(".distinct")) box.checked = distinct;
+    announce("recolored");
+  },
+};
+
+/** Null for a class that the user ignores. `own` is its mean colour in this image. */
+function shownColor(label, own, distinct = colors.distinct) {
+  const group = COLLECTIVE ? palette.groupOf(label) : label;
+  if (!group) return null;
+  return distinct ? vividColor(group) : COLLECTIVE ? palette.colorOf(label) : own;
 }
 
-const maskOf = (pictures, vivid) =>
-  pictures.labels ? painted(pictures.labels, coloring(pictures, vivid)) : pictures.mask;
-
-/** Draw over the whole canvas. Classes are enlarged as blocks, so that no false colour comes between them. */
-function cover(canvas, source, { alpha = 1, smooth = source?.width > canvas.width } = {}) {
+/** Draw a whole source, or the part that `place` says. Classes are never smoothed into false colours. */
+function cover(
+  canvas,
+  source,
+  { alpha = 1, smooth = false, place = [0, 0, canvas.width, canvas.height] } = {},
+) {
   if (!source) return;
   const pen = canvas.getContext("2d");
   Object.assign(pen, { globalAlpha: alpha, imageSmoothingEnabled: smooth, imageSmoothingQuality: "medium" });
-  pen.drawImage(source, 0, 0, canvas.width, canvas.height);
+  pen.drawImage(source, ...place);
   pen.globalAlpha = 1;
 }
 
@@ -59,12 +72,41 @@ function blend(canvas, mode, source, ...place) {
   pen.globalCompositeOperation = "source-over";
 }
 
-/** Draw a line wherever a mask's colour changes, by blending the mask with shifted copies of itself. */
-function outline(canvas, mask, thickness) {
-  if (!mask) return;
-  const [flat, edges, shifted] = [0, 1, 2].map(() => canvasOf(canvas.width, canvas.height));
-  blend(flat, "copy", "#fd01fe"); // stands for left out, and is no likely colour of a class
-  cover(flat, mask, { smooth: false });
+/** Make every pixel that is not black white. Dodging fills each channel above zero, and grey joins them. */
+function whiten(canvas) {
+  for (const mode of ["color-dodge", "saturation", "color-dodge"]) blend(canvas, mode, "#fff");
+}
+
+/** A copy of a mask, on a backdrop that stands for what is left out. */
+function flattened(mask) {
+  const flat = canvasOf(mask.width, mask.height);
+  blend(flat, "copy", "#fd01fe"); // no likely colour of a class
+  cover(flat, mask);
+  return flat;
+}
+
+/** Change colours in a canvas that cannot be read, by pairs of old and new. What is clear stays clear. */
+function recolor(mask, pairs) {
+  const [before, others, part] = [flattened(mask), ...[0, 1].map(() => canvasOf(mask.width, mask.height))];
+  const after = flattened(mask);
+  for (const [old, wanted] of pairs) {
+    blend(others, "copy", before);
+    blend(others, "difference", old);
+    whiten(others);
+    blend(after, "multiply", others);
+    blend(part, "copy", others);
+    blend(part, "difference", "#fff");
+    blend(part, "multiply", wanted);
+    blend(after, "lighten", part);
+  }
+  blend(mask, "source-in", after);
+}
+
+/** Draw a line wherever the colour of a mask of the same size changes, by blending shifted copies of it. */
+function outline(canvas, mask, color, alpha = 1) {
+  const thickness = Math.round(devicePixelRatio);
+  const [edges, shifted, lined] = [0, 1, 2].map(() => canvasOf(canvas.width, canvas.height));
+  const flat = flattened(mask);
   const shifts = [
     [thickness, 0],
     [0, thickness],
@@ -75,15 +117,16 @@ function outline(canvas, mask, thickness) {
     blend(shifted, "difference", flat);
     blend(edges, "lighten", shifted);
   }
-  // Dodging by white sends every channel above zero to full. Going through grey joins the three.
-  for (const mode of ["color-dodge", "saturation", "color-dodge"]) blend(edges, mode, "#fff");
+  whiten(edges);
   blend(canvas, "destination-over", "#444");
+  blend(lined, "copy", canvas);
   blend(shifted, "copy", edges);
   blend(shifted, "difference", "#fff");
-  // The shadow to the right and below shows the line on yellow and on white.
-  for (const shift of [[0, 0], ...shifts]) blend(canvas, "multiply", shifted, ...shift);
-  blend(edges, "multiply", BORDER);
-  blend(canvas, "lighten", edges);
+  // The shadow to the right and below shows the line on its own colour and on white.
+  for (const shift of [[0, 0], ...shifts]) blend(lined, "multiply", shifted, ...shift);
+  blend(edges, "multiply", color);
+  blend(lined, "lighten", edges);
+  cover(canvas, lined, { alpha });
 }
 
 /** Size a canvas to show an image's shape in a box of CSS pixels. This clears it. */

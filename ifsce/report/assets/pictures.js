@@ -23,7 +23,8 @@ function loadScript(src) {
 async function record(row, kind) {
   if (!isPictured(row)) return undefined;
   const [number, cache] = [PLACES[2 * row], packs[kind]];
-  const pack = cache.get(number) ?? loadScript(ALBUM.packs[number][kind === "tile" ? 0 : 1]);
+  const file = ALBUM.packs[number][kind === "tile" ? 0 : 1];
+  const pack = cache.get(number) ?? loadScript(LIVE ? live.address(file) : file);
   cache.delete(number);
   cache.set(number, pack);
   if (cache.size > PACKS_KEPT[kind]) cache.delete(cache.keys().next().value);
@@ -39,8 +40,22 @@ function loadImage(src) {
 async function loadGrid({ width, height, data }) {
   const stream = new Blob([bytesOf(data)]).stream().pipeThrough(new DecompressionStream("deflate"));
   const buffer = await new Response(stream).arrayBuffer();
-  const Type = buffer.byteLength === width * height ? Uint8Array : Uint16Array;
+  const Type = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array }[buffer.byteLength / (width * height)];
   return { width, height, values: new Type(buffer) };
+}
+
+/**
+ * A sheet is some layers of a part of an image, whose corner is at `left` and `top`. Each of its values
+ * stands for `step` pixels a side. This decodes the photo and the grids of one that pictures.py made.
+ */
+async function loadSheet(encoded) {
+  const sheet = { ...encoded };
+  const load = async ([name, value]) => {
+    if (name === "photo") sheet.photo = await loadImage(value);
+    else if (value?.data) sheet[name] = await loadGrid(value);
+  };
+  await Promise.all(Object.entries(encoded).map(load));
+  return sheet;
 }
 
 /** A path inside a URL. Python gives each byte that is not UTF-8 as a lone surrogate. */
@@ -49,7 +64,9 @@ const escaped = (path) =>
     /\p{Surrogate}/u.test(char) ? `%${(char.charCodeAt(0) & 255).toString(16)}` : encodeURIComponent(char),
   );
 
-const maskAddress = (row) => `../masks/${escaped(PATHS[row])}.png`;
+const TIFFS = new Set(DATA.tiffs); // the rows whose masks no browser shows
+const maskPath = (row) => `masks/${PATHS[row]}.${TIFFS.has(row) ? "tif" : "png"}`;
+const maskAddress = (row) => (LIVE ? live.address("mask", { row }) : `../${escaped(maskPath(row))}`);
 
 // The folders that may hold the originals. One that only ever fails has moved, and is given up.
 const MISSES_ALLOWED = 8;
@@ -72,26 +89,21 @@ async function loadOriginal(row) {
   return null;
 }
 
-/**
- * What can be shown of an image: `photo`, and either `labels` with the rest of its record, or else `mask`.
- * The photo and the mask may be null. Their pixels cannot be read, only drawn.
- */
-async function loadPictures(row, kind) {
-  const drawn = await record(row, kind);
-  if (!drawn) {
-    // A mask with more labels than an indexed PNG holds is grey, and looks black.
-    const mask = LABELS[row] <= 255 ? loadImage(maskAddress(row)) : null;
-    return { row, photo: await loadOriginal(row), mask: await mask, members: [] };
-  }
-  const [photo, labels, confidence, sample, members] = await Promise.all([
-    loadImage(`data:image/jpeg;base64,${drawn.photo}`),
-    loadGrid(drawn.labels),
-    drawn.confidence && loadGrid(drawn.confidence),
-    drawn.sample && loadGrid(drawn.sample),
-    Promise.all(
-      (drawn.members ?? []).map(async (each) => ({ ...each, labels: await loadGrid(each.labels) })),
-    ),
+/** A sheet of the original and the `mask`, at full size. Either may be null, and neither can be read. */
+async function loadFiles(row) {
+  const [photo, mask] = await Promise.all([
+    loadOriginal(row),
+    TIFFS.has(row) ? null : loadImage(maskAddress(row)),
   ]);
-  const colors = (drawn.colors.match(/.{6}/g) ?? []).map((digits) => `#${digits}`);
-  return { ...drawn, row, photo, labels, confidence, sample, members, colors };
+  // A mask with more labels than an indexed PNG holds is grey, and looks black.
+  return { left: 0, top: 0, step: 1, photo, mask: LABELS[row] <= 255 ? mask : null, hasMask: Boolean(mask) };
+}
+
+/** A sheet of a whole image, with the rest of its record if it has one. `kind` is "tile" or "view". */
+async function loadPictures(row, kind) {
+  const drawn = (await record(row, kind)) ?? (LIVE && (await live.pictures(row, kind)));
+  if (!drawn) return { ...(await loadFiles(row)), row, members: [], zones: [] };
+  const [sheet, ...members] = await Promise.all([drawn, ...(drawn.members ?? [])].map(loadSheet));
+  const colors = (drawn.colors?.match(/.{6}/g) ?? []).map((digits) => `#${digits}`);
+  return { zones: [], ...sheet, row, members, colors };
 }

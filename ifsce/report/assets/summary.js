@@ -1,9 +1,10 @@
 // The run as a whole: its heading, its failures, and the content of run.json.
 
 const FAILURES_PER_PAGE = 200;
+const WORK = DATA.summary.work ?? { runs: 1, seconds: DATA.summary.timings.total };
 
 function showHeading() {
-  const { input, settings, started, timings } = DATA.summary;
+  const { input, settings, started } = DATA.summary;
   const name = input.split("/").findLast(Boolean) ?? input;
   const open = settings.detail == null ? "automatic k" : `detail ${settings.detail}`;
   const k = settings.k === "auto" ? open : `k = ${settings.k}`;
@@ -12,7 +13,7 @@ function showHeading() {
     : k;
   document.title = `${name} · ifsce review`;
   byId("name").textContent = name;
-  byId("gist").textContent = [settings.method, classes, duration(timings.total), moment(started)].join(" · ");
+  byId("gist").textContent = [settings.method, classes, duration(WORK.seconds), moment(started)].join(" · ");
   byId("image-count").textContent = whole(ROWS.length);
   byId("failure-count").textContent = whole(DATA.failures.length);
   byId("failure-count").classList.toggle("bad", DATA.failures.length > 0);
@@ -71,11 +72,30 @@ function showFailures(panel) {
   );
 }
 
+/** What a paper's methods section would say. */
+function methodsParagraph() {
+  const { images, versions } = DATA.summary;
+  const settings = DATA.used.map(
+    ([name, value]) =>
+      `${name.replaceAll("_", " ")}: ${value.includes("/") ? value.split("/").at(-1) : value}`,
+  );
+  const names = DATA.palette?.names;
+  const ignored = names?.filter((name) =>
+    DATA.palette.entries.some((entry) => entry.name === name && entry.ignore),
+  );
+  const sentences = [
+    `${count(ROWS.length, "image was", "images were")} segmented with ifsce ${versions.ifsce} (${settings.join("; ")}).`,
+    names ? `All images shared these classes: ${names.join(", ")}.` : "Each image had classes of its own.",
+    ignored?.length && `Pixels of ${ignored.join(" and ")} were left out of all areas.`,
+    images.failed && `${count(images.failed, "further image")} could not be segmented.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
 function showRun(panel) {
-  const { images, input, passed_over, scores, settings, stages, started, timings, versions } = DATA.summary;
+  const { images, input, passed_over, scores, stages, started, timings, versions } = DATA.summary;
   const listed = (object, format) =>
     facts(Object.entries(object).map(([name, value]) => [name, format(value)]));
-  const setting = (value) => (Array.isArray(value) ? value.join(", ") : String(value ?? "–"));
   const scored = Object.entries(STORED).filter(([name]) => scores?.[name] != null);
   const work = Object.entries(stages).map(([name, { computed, reused }]) => [
     name,
@@ -83,11 +103,13 @@ function showRun(panel) {
     whole(reused),
   ]);
   const cards = [
+    card("The settings that were used", facts(DATA.used)),
     card(
       "Summary",
       facts([
         ["Input", input],
-        ["Started", moment(started)],
+        ["Last run", moment(started)],
+        [`Time, in ${count(WORK.runs, "run")}`, duration(WORK.seconds)],
         ...Object.entries(images).map(([status, number]) => [`Images ${status}`, whole(number)]),
         ["Other files", whole(passed_over)],
       ]),
@@ -97,10 +119,14 @@ function showRun(panel) {
         `Scores of ${count(scores.images, "image")}`,
         facts(scored.map(([name, [title]]) => [title, fixed(scores[name])])),
       ),
-    card("Stages", table(["Stage", "Computed", "Reused"], work)),
-    card("Settings", listed(settings, setting)),
-    card("Time", listed(timings, duration)),
+    card("Stages of the last run", table(["Stage", "Computed", "Reused"], work)),
+    card("Time of the last run", listed(timings, duration)),
     card("Versions", listed(versions, String)),
   ];
-  fill(panel, element("div.cards", {}, cards));
+  fill(
+    panel,
+    card("For a methods section", copyable(methodsParagraph(), "p")),
+    card("The command", copyable(DATA.command)),
+    element("div.cards", {}, cards),
+  );
 }

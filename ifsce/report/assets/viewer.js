@@ -1,14 +1,17 @@
-// One image, large: its layers, its classes, its figures and the ensemble's members.
+// One image, large, with its layers.
 
-const CLASSES_SHOWN = 40;
+const PAN = 120; // CSS pixels for a key
 
 const viewer = {
   dialog: byId("viewer"),
-  canvas: byId("stage").firstElementChild,
   rows: [], // those that the arrows go through
   place: 0,
   pictures: null,
+  files: null, // the sheet of the original and the mask, which are finer than a large image's pictures
+  sheets: [], // as last drawn
   layer: "overlay",
+  zones: true,
+  objects: true,
   member: null, // shown in place of the final classes
   lit: 0, // the label that is shown alone
   closed: null,
@@ -19,34 +22,37 @@ const viewer = {
 
   start() {
     for (const button of byId("layers").children) button.onclick = () => viewer.show(button.value);
-    byId("vivid").checked = !COLLECTIVE;
     byId("opacity").oninput = viewer.paint;
-    byId("vivid").onchange = () => {
-      viewer.describe();
-      viewer.paint();
-    };
     byId("previous").onclick = () => viewer.go(viewer.place - 1);
     byId("next").onclick = () => viewer.go(viewer.place + 1);
     byId("mark").onclick = () => marks.toggle(viewer.row);
     byId("close").onclick = viewer.close;
-    viewer.canvas.onpointermove = viewer.point;
-    viewer.canvas.onpointerleave = () => fill(byId("readout"));
+    viewer.dialog.oncancel = (event) => (event.preventDefault(), viewer.close());
+    stage.node.addEventListener("pointermove", viewer.point);
+    stage.node.onpointerleave = () => fill(byId("readout"));
     addEventListener("marked", () => byId("mark").setAttribute("aria-pressed", marks.rows.has(viewer.row)));
-    new ResizeObserver(viewer.paint).observe(byId("stage"));
+    addEventListener("looked", viewer.repaint);
+    addEventListener("recolored", viewer.refresh);
   },
 
   /** `closed(place)` learns where the user got to. */
   open(rows, place, closed) {
-    Object.assign(viewer, { rows, closed, pictures: null });
-    viewer.canvas.hidden = true;
+    address.save();
+    Object.assign(viewer, { rows, place, closed, pictures: null });
+    stage.canvas.hidden = true;
     viewer.dialog.showModal();
     viewer.dialog.focus();
-    viewer.go(place);
+    stage.hold(viewer.row);
+    stage.zoom = null;
+    address.save({ anew: true });
+    return viewer.go(place);
   },
 
   /** The dialog's own event comes a frame late, and would take the focus from wherever the next key put it. */
   close() {
+    address.save();
     viewer.dialog.close();
+    address.save({ anew: true });
     viewer.closed?.(viewer.place);
   },
 
@@ -57,175 +63,167 @@ const viewer = {
     viewer.dialog.ariaBusy = true;
     const pictures = await loadPictures(row, "view");
     if (row !== viewer.row) return;
-    Object.assign(viewer, { pictures, member: null, lit: 0 });
+    Object.assign(viewer, { pictures, files: pictures.labels ? null : pictures, member: null, lit: 0 });
+    stage.hold(row);
     pictures.members.forEach((member) => Object.assign(member, compared(member.labels, pictures.sample)));
-    byId("view-name").textContent = viewer.canvas.ariaLabel = PATHS[row];
+    byId("view-name").textContent = stage.canvas.ariaLabel = PATHS[row];
     byId("view-place").textContent = `${whole(place + 1)} of ${whole(viewer.rows.length)}`;
     byId("mark").setAttribute("aria-pressed", marks.rows.has(row));
     byId("previous").ariaDisabled = place === 0;
     byId("next").ariaDisabled = place === viewer.rows.length - 1;
-    byId("vivid").disabled = byId("layers").lastElementChild.disabled = !pictures.labels;
-    byId("layers").firstElementChild.disabled = !pictures.photo;
+    for (const button of byId("layers").children) {
+      const needs = { photo: "photo", confidence: "confidence", truth: "truth", errors: "truth" }[
+        button.value
+      ];
+      Object.assign(button, {
+        disabled: needs && !pictures[needs],
+        hidden: needs === "truth" && !MEASURES.miou,
+      });
+    }
     fill(byId("readout"));
-    viewer.describe();
-    viewer.paint();
+    announce("opened");
+    viewer.refresh();
+    announce("moved");
+    if (!viewer.files && !LIVE) {
+      const files = await loadFiles(row);
+      if (pictures !== viewer.pictures || row !== viewer.row) return;
+      viewer.files = files;
+      viewer.refresh();
+    }
     viewer.dialog.ariaBusy = false;
   },
 
-  show(layer, member = viewer.member) {
-    Object.assign(viewer, { layer, member: layer === "confidence" ? null : member, lit: 0 });
+  refresh() {
+    if (viewer.pictures) showDetails(viewer.pictures);
     viewer.paint();
+  },
+
+  show(layer, member = viewer.member) {
+    Object.assign(viewer, { layer, member: ["overlay", "borders"].includes(layer) ? member : null, lit: 0 });
+    viewer.paint();
+    announce("moved");
   },
 
   showMember(member) {
     viewer.show(viewer.layer === "borders" ? "borders" : "overlay", member ?? null);
   },
 
-  colorOf: (label) => coloring(viewer.pictures, byId("vivid").checked)(label),
-
   /** A member's class takes the colour of the final class that it matches, or else a spare one. */
-  memberMask({ labels, matches }) {
+  memberMask({ labels, matches }, distinct = colors.distinct) {
+    const { row, colors: own } = viewer.pictures;
     return painted(labels, (label) =>
       matches.has(label)
-        ? viewer.colorOf(matches.get(label))
-        : vividColor(LABELS[viewer.pictures.row] + label),
+        ? shownColor(matches.get(label), own[matches.get(label) - 1], distinct)
+        : vividColor(LABELS[row] + label),
     );
   },
 
+  /** Those that show the most of what is on the stage. */
+  sheetsFor(frame) {
+    const { pictures, files } = viewer;
+    if (LIVE) return live.sheets(pictures, frame);
+    if (!files || files === pictures || pictures.step === 1 || frame.zoom * pictures.step <= 1)
+      return [pictures];
+    // A mask of more classes than the page lists could not take the page's colours.
+    return [
+      pictures,
+      LABELS[pictures.row] <= DATA.classes.most ? files : Object.assign(files, { mask: null }),
+    ];
+  },
+
+  repaint: perFrame(() => viewer.paint()),
+
   paint() {
-    const { pictures, canvas, member, lit } = viewer;
+    const { pictures, member, lit } = viewer;
     if (!pictures || !viewer.dialog.open) return;
     const layer = byId("layers").querySelector(`[value=${viewer.layer}]`).disabled ? "overlay" : viewer.layer;
     const alpha = pictures.photo ? byId("opacity").valueAsNumber / 100 : 1;
-    fit(canvas, pictures.row, byId("stage").clientWidth, byId("stage").clientHeight).hidden = false;
-    cover(canvas, pictures.photo, { smooth: true });
-    if (lit) {
-      cover(
-        canvas,
-        painted(pictures.labels, (label) => (label === lit ? null : "#111111")),
-        { alpha: 0.85 },
+    const [{ canvas }, frame] = [stage, stage.frame()];
+    const view = new View(canvas, pictures, (viewer.sheets = viewer.sheetsFor(frame)), frame);
+    const classes = (distinct) => {
+      if (!member) return view.classes(distinct);
+      const sheet = { ...pictures, step: WIDTH[pictures.row] / member.labels.width, painted: null };
+      return new View(canvas, pictures, [sheet], frame).layer("labels", "", () =>
+        viewer.memberMask(member, distinct),
       );
-    } else if (layer === "overlay") {
-      cover(canvas, member ? viewer.memberMask(member) : maskOf(pictures, byId("vivid").checked), { alpha });
-    } else if (layer === "borders") {
-      const mask = member ? painted(member.labels, vividColor) : maskOf(pictures, true);
-      outline(canvas, mask, Math.round(devicePixelRatio));
-    } else if (layer === "confidence") {
-      const colorOf = (step) => doubtColor(step / pictures.steps);
-      cover(canvas, painted(pictures.confidence, colorOf, pictures.labels.values));
+    };
+    const isLit = (label) => (COLLECTIVE ? palette.groupOf(label) : label) === lit;
+    const draw = {
+      photo() {},
+      overlay: () => cover(canvas, classes(), { alpha }),
+      borders: () => outline(canvas, classes(true), BORDER, alpha),
+      confidence: () => cover(canvas, view.confidence()),
+      truth: () => cover(canvas, view.truth(), { alpha }),
+      errors: () => cover(canvas, view.errors(), { alpha }),
+    };
+    canvas.hidden = false;
+    view.photo();
+    if (!lit) draw[layer]();
+    else {
+      const others = view.colored("labels", LABELS[pictures.row], (label) =>
+        isLit(label) ? null : "#111111",
+      );
+      cover(canvas, others, { alpha: 0.85 });
     }
-    byId("opacity").disabled = layer !== "overlay" || !pictures.photo;
+    if (viewer.objects && layer !== "photo") view.pieces("objects", OBJECT);
+    if (viewer.zones) view.zones(true);
+    byId("opacity").disabled = ["photo", "confidence"].includes(layer) || !pictures.photo;
     for (const button of byId("layers").children) button.setAttribute("aria-pressed", button.value === layer);
     byId("details")
       .querySelectorAll(".member")
-      .forEach((button, position) => {
-        button.setAttribute("aria-pressed", pictures.members[position] === member);
-      });
+      .forEach((button, position) =>
+        button.setAttribute("aria-pressed", pictures.members[position] === member),
+      );
     const scale = element("span.scale", { style: { background: `linear-gradient(to right, ${DOUBT})` } });
-    const title = member && `The member with m1 = ${member.pair[0]} and m2 = ${member.pair[1]}`;
-    fill(byId("legend"), layer === "confidence" ? ["Confidence 0", scale, "1"] : title);
-  },
-
-  point({ offsetX, offsetY }) {
-    const { labels, confidence, steps, row } = viewer.pictures;
-    const [across, down] = [offsetX / viewer.canvas.clientWidth, offsetY / viewer.canvas.clientHeight];
-    const place = (share, size) => clamp(Math.floor(share * size), 0, size - 1);
-    const parts = [`x ${place(across, WIDTH[row])}, y ${place(down, HEIGHT[row])}`];
-    if (labels && !viewer.member) {
-      const at = place(down, labels.height) * labels.width + place(across, labels.width);
-      const label = labels.values[at];
-      parts.push(
-        label ? `${className(label)} · confidence ${(confidence.values[at] / steps).toFixed(2)}` : "left out",
-      );
-    }
-    byId("readout").textContent = parts.join(" · ");
-  },
-
-  describe() {
-    const { pictures } = viewer;
-    if (!pictures) return;
-    const { row } = pictures;
-    const stored = Object.keys(MEASURES).filter((name) => MEASURES[name].stored || name === "omitted");
-    const figures = stored.map((name) => [MEASURES[name].title, figure(name, row)]);
-    const part = (title, ...children) => element("section", {}, element("h3", {}, title), ...children);
-    fill(
-      byId("details"),
-      DATA.flags[row] && element("p.flag", {}, DATA.flags[row]),
-      !pictures.labels && element("p.note", {}, ...lacking(pictures)),
-      AREA[row] > 0 && part(count(MEASURES.k.values()[row], "class", "classes"), viewer.classList()),
-      pictures.members.length > 0 &&
-        part("Members by (m1, m2)", element("div.members", {}, pictures.members.map(viewer.memberButton))),
-      part("Figures", facts([...figures, ["Size", `${WIDTH[row]} × ${HEIGHT[row]}`]])),
-      element("a", { href: maskAddress(row), target: "_blank" }, "Open the mask at full size"),
-    );
-  },
-
-  classList() {
-    const { row, labels, pixels } = viewer.pictures;
-    const listed = new Map(classesOf(row).map((each) => [each.label, each]));
-    const drawn = (area, at) => {
-      return { ...listed.get(at + 1), label: at + 1, share: area / AREA[row], color: viewer.colorOf(at + 1) };
+    const legends = {
+      confidence: ["Confidence 0", scale, "1"],
+      truth: "The first reference, each class in the colour of the class that it is paired with",
+      errors: [swatch(WRONG), "Where the mask differs from the first reference"],
     };
-    let classes = labels ? pixels.map(drawn) : [...listed.values()];
-    if (LABELS[row] > DATA.classes.most)
-      classes = classes.sort((a, b) => b.share - a.share).slice(0, CLASSES_SHOWN);
-    const light = (lit) => () => {
-      if (labels && lit !== viewer.lit) Object.assign(viewer, { lit }).paint();
-    };
-    const line = ({ label, share, color, bounds }) =>
-      element(
-        "li",
-        {
-          tabIndex: labels ? 0 : -1,
-          onpointermove: light(label),
-          onpointerleave: light(0),
-          onfocus: light(label),
-          onblur: light(0),
-        },
-        swatch(color),
-        element("span.name", {}, className(label)),
-        bounds &&
-          element(
-            "span.quiet",
-            { title: "Bounds of the area" },
-            `${percent(bounds[0])}–${percent(bounds[1])}`,
-          ),
-        element("b", {}, percent(share)),
-      );
-    const rest = LABELS[row] - classes.length;
-    const more = rest > 0 && element("li.quiet", {}, `and ${whole(rest)} smaller; see areas.csv`);
-    return element("ul.shares", {}, classes.map(line), more);
+    fill(byId("legend"), member ? `The member (${[member.pair].flat().join(", ")})` : legends[layer]);
   },
 
-  memberButton(member) {
-    const canvas = fit(element("canvas"), viewer.pictures.row, 84, 64);
-    cover(canvas, viewer.memberMask(member));
-    return element(
-      "button.member",
-      { onclick: () => viewer.showMember(member === viewer.member ? null : member) },
-      canvas,
-      element("b", {}, `(${member.pair.join(", ")})`),
-      element("span.quiet", {}, `${Math.round(100 * member.agreement)}% agree`),
-    );
+  point(event) {
+    const place = stage.placeOf(event).map(Math.floor);
+    if (!viewer.pictures || place.some((at, axis) => at < 0 || at >= stage.size[axis]))
+      return fill(byId("readout"));
+    const at = (name) => (viewer.member ? undefined : valueAt(viewer.sheets, name, place));
+    const [label, confidence, truth, object] = ["labels", "confidence", "truth", "objects"].map(at);
+    const parts = [
+      `x ${place[0]}, y ${place[1]}`,
+      label === 0 && "left out",
+      label && className(label),
+      label && confidence !== undefined && `confidence ${(confidence / viewer.pictures.steps).toFixed(2)}`,
+      truth && `truth: ${truth > LABELS[viewer.row] ? "a class that the mask lacks" : className(truth)}`,
+      object && viewer.pictures.numbered && `object ${object}`,
+    ];
+    byId("readout").textContent = parts.filter(Boolean).join(" · ");
   },
 
   /** Whether the key was for the viewer. */
-  press(key) {
+  press(key, shifted) {
     const members = viewer.pictures?.members ?? [];
     const fade = (steps) => () => {
       byId("opacity").stepUp(steps);
-      viewer.show("overlay");
+      viewer.show(byId("opacity").disabled ? "overlay" : viewer.layer);
     };
     const action = {
-      ArrowLeft: () => viewer.go(viewer.place - 1),
-      ArrowRight: () => viewer.go(viewer.place + 1),
+      ArrowLeft: () => (shifted ? stage.panBy(-PAN, 0) : viewer.go(viewer.place - 1)),
+      ArrowRight: () => (shifted ? stage.panBy(PAN, 0) : viewer.go(viewer.place + 1)),
+      ArrowUp: () => stage.panBy(0, -PAN),
+      ArrowDown: () => stage.panBy(0, PAN),
       Escape: viewer.close,
       x: () => marks.toggle(viewer.row),
-      c: () => byId("vivid").click(),
+      c: () => colors.choose(!colors.distinct),
       m: () => viewer.showMember(members[members.indexOf(viewer.member) + 1]),
-      "-": fade(-3),
-      "+": fade(3),
-      "=": fade(3),
+      z: () => byId("show-zones")?.click(),
+      o: () => byId("show-objects")?.click(),
+      "-": () => stage.zoomBy(1 / ZOOM_STEP),
+      "+": () => stage.zoomBy(ZOOM_STEP),
+      "=": () => stage.zoomBy(ZOOM_STEP),
+      0: () => stage.look(null),
+      ",": fade(-3),
+      ".": fade(3),
     }[key];
     const layer = byId("layers").children[key - 1];
     layer?.click();
@@ -233,29 +231,3 @@ const viewer = {
     return Boolean(action ?? layer);
   },
 };
-
-/** Pair a member's classes with the final ones, largest overlap first, and give the share that then agrees. */
-function compared(member, final) {
-  const [overlaps, matches, taken] = [new Map(), new Map(), new Set()];
-  let [total, agreeing] = [0, 0];
-  member.values.forEach((own, at) => {
-    const label = final.values[at];
-    if (own && label) overlaps.set(own * 65536 + label, (overlaps.get(own * 65536 + label) ?? 0) + 1);
-  });
-  for (const [pair, pixels] of [...overlaps].sort((a, b) => b[1] - a[1])) {
-    const [own, label] = [Math.floor(pair / 65536), pair % 65536];
-    total += pixels;
-    if (matches.has(own) || taken.has(label)) continue;
-    matches.set(own, label);
-    taken.add(label);
-    agreeing += pixels;
-  }
-  return { matches, agreement: agreeing / (total || 1) };
-}
-
-function lacking({ photo, mask }) {
-  const shown =
-    photo && mask ? "the original and its mask" : photo ? "the original" : mask ? "the mask" : null;
-  const now = shown ? `This shows only ${shown}. ` : "There is nothing to show of this image yet. ";
-  return [now, element("code", {}, "ifsce report OUT"), " draws all of its pictures."];
-}
