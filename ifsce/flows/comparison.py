@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from ifsce.errors import ImageError, UsageError
 from ifsce.flows.inputs import Inputs
-from ifsce.flows.jobs.reading import Reader
+from ifsce.flows.jobs.reading import Reader, picture_of, segmented
 from ifsce.flows.jobs.scoring import Judge, overall
+from ifsce.flows.listing import list_items
 from ifsce.flows.plan import cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
@@ -22,7 +23,7 @@ from ifsce.pipeline.segment import apply
 from ifsce.report import comparison_picture
 from ifsce.settings import METHODS, RunSettings
 from ifsce.storage.backends.locations import Location
-from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.catalog import Catalog, Item
 
 _PER_JOB = 16
 _PICTURED = 8
@@ -61,7 +62,9 @@ def compare(named: Sequence[Location], methods: Sequence[str], settings: RunSett
     for rival in rivals or [settings]:
         method_for(rival)
     inputs = Inputs(named, None, settings)
-    items = list(map(inputs.item, inputs.entries))
+    with ExitStack() as resources:
+        pool = Pool(settings, None, resources)
+        items = list_items(inputs, inputs.entries, Catalog(), pool, Progress(quiet=True))
     pictured = frozenset(item.path for item in items[:: max(1, len(items) // _PICTURED)][:_PICTURED])
     contest = _Contest(inputs.reader, inputs.judge, rivals, pictured)
     work = Work[Item, list[Trial]](
@@ -118,7 +121,7 @@ class _Contest:
             trial.problem = f"Not scored. {error}"
         if pictured:
             root = method_for(self.rivals[0]).stages["picture"]
-            original = root.compute(image, mask, **root.options)
+            original = picture_of(item, root, image, mask)
             trial.tiles["image"] = comparison_picture.photograph(original.shown, original.keep)
             if references and references[0].shape == original.keep.shape:
                 trial.tiles["reference"] = comparison_picture.segments(
@@ -126,7 +129,7 @@ class _Contest:
                 )
         for rival in self.rivals:
             start = time.thread_time()
-            labels = apply(method_for(rival), image, mask).labels
+            labels = segmented(item, method_for(rival), image, mask).labels
             trial.seconds[rival.method] = time.thread_time() - start
             scores: dict[str, float] = {}
             if self.judge and references and labels.any():  # an empty image has no fault

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import platform
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -10,33 +9,31 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-import ifsce
 from ifsce.errors import UsageError
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.inputs import Inputs
 from ifsce.flows.jobs.checkpoints import prefixes
-from ifsce.flows.jobs.scoring import overall
 from ifsce.flows.jobs.segmenting import Done, Segmenting
 from ifsce.flows.jobs.worker_access import check_reach
+from ifsce.flows.listing import list_items
+from ifsce.flows.notices import Notices
 from ifsce.flows.palettes import Settled, dormant_palette, given_palette, settle
-from ifsce.flows.plan import StoreIndex, cut
+from ifsce.flows.plan import StoreIndex
 from ifsce.flows.progress import Progress
 from ifsce.flows.reporting import report_run
+from ifsce.flows.run_summary import earlier_work, summarise
 from ifsce.flows.stale_masks import Sweep
 from ifsce.flows.succession import Succession, with_absolute_paths
 from ifsce.flows.workers.pool import Pool, Work
-from ifsce.flows.workers.remote import LIBRARIES
 from ifsce.pipeline import metrics
-from ifsce.pipeline.collection.flags import UNEXPLAINED
 from ifsce.pipeline.methods import method_for
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.locations import Location, open_folder
 from ifsce.storage.backends.outages import OutageError
-from ifsce.storage.outputs import documents, mask_files, replaced, tables
-from ifsce.storage.store.catalog import Catalog, Item, Outcome
+from ifsce.storage.outputs import documents, mask_files, tables
+from ifsce.storage.store.catalog import CRASHED, Catalog, Item
 from ifsce.storage.store.commits import Store
 from ifsce.storage.store.heartbeat import Claim, Heartbeat, exclusive
 from ifsce.storage.store.migration import migrate
@@ -46,13 +43,8 @@ if TYPE_CHECKING:
 
 Step = Callable[[], None]
 
-_SURVEY_FILES, _SURVEY_BYTES = 500, 128_000_000  # in one job
 _BEAT_SECONDS = 1.0
-_PATHS_SHOWN = 5
 _GC_THRESHOLDS = 100_000, 1000
-_CRASHED = Outcome(
-    "failed", "The image crashes its worker, even alone; it may need more memory than the machine has."
-)
 
 
 class Driver:
@@ -76,9 +68,8 @@ class Driver:
         self._pool = Pool(settings, client, self._resources)
         self._computed: Counter[str] = Counter()
         self._last_beat = 0.0
-        self._told: set[str] = set()
         documents.check_usable(self.out, self.store)
-        self._inputs = Inputs(named, self.out.location, settings)
+        self._inputs = Inputs(named, self.out.location, self.settings)
         self._timings = {"discover": time.monotonic() - self._began}
 
     def execute(self, as_task: Callable[[Step], Step] = lambda step: step) -> None:
@@ -96,6 +87,7 @@ class Driver:
             self._follows_a_stop = last is not None and last.step != "finished"
             if last:
                 self.heartbeat.follow(last)
+            self._notices = Notices(self.out, self.heartbeat, self.progress)
             try:
                 self._take_steps(as_task)
             except (UsageError, OutageError) as error:
@@ -112,52 +104,25 @@ class Driver:
             start = time.monotonic()
             as_task(step)()
             self._timings[step.__name__] = self._timings.get(step.__name__, 0) + time.monotonic() - start
-        self._arrivals.mark_as_told()
+        self._notices.close()
         self._beat("finished")
-
-    def _notify(self, notice: str) -> None:
-        if notice not in self.heartbeat.notices:
-            self.heartbeat.notices.append(notice)
-            self.heartbeat.save(self.store)
-        self._told.add(notice)
-        self.progress.notify(notice)
 
     def _wait(self) -> None:
         self.progress.say(f"Another run is using {self.out.location}; waiting for it to end.")
 
     def discover(self) -> None:
-        """Give each file its id. Only new and changed files are read."""
-        reader = self._inputs.reader
-        self._old = Catalog.load(self.store)
-        known = {item.path: item for item in self._old.items if self._old.root == reader.root.location}
-        self._had_failures = any(item.outcome and not item.has_result for item in self._old.items)
-        self._pool.expects_crashes = self._follows_a_stop or any(
-            i.outcome == _CRASHED for i in self._old.items
+        """Find the images in the inputs, and give each its id. Only new and changed files are read."""
+        self._old = old = Catalog.load(self.store)
+        self._had_failures = any(item.outcome and not item.has_result for item in old.items)
+        self._pool.expects_crashes = self._follows_a_stop or any(i.outcome == CRASHED for i in old.items)
+        self._succession = Succession(self.out, old, self.settings, self._inputs.reader.root.location)
+        entries = self._succession.choose(self._inputs.listed, self._inputs.entries)
+        self.heartbeat.total = len(entries)
+        items = list_items(
+            self._inputs, entries, old, self._pool, self.progress, is_safe=not self._follows_a_stop
         )
-        self._items: dict[str, Item] = {}
-        unknown, shares = [], []
-        self._succession = Succession(self.out, self._old, self.settings, reader.root.location)
-        for entry in self._succession.choose(self._inputs.listed, self._inputs.entries):
-            item = self._items[entry.path] = self._inputs.item(entry)
-            if item.outcome:
-                continue
-            before = known.get(entry.path, item)
-            if before.id and item.stamp and before.stamp == item.stamp and before.pixels <= reader.max_pixels:
-                item.id, item.pixels, item.deep = before.id, before.pixels, before.deep
-            else:
-                unknown.append(item)
-                shares.append(min(1, max(1 / _SURVEY_FILES, entry.size / _SURVEY_BYTES)))
+        self._items = {item.path: item for item in self._succession.choose_planes(items)}
         self.heartbeat.total = len(self._items)
-        work = Work[Item, list[Item]](
-            "survey", lambda items: partial(reader.survey, items), lambda i: [replace(i, outcome=_CRASHED)]
-        )
-        pieces = list(cut(unknown, shares))
-        with self.progress.bar("Reading", len(self._items), len(self._items) - len(unknown)) as advance:
-            for surveyed in self._pool.map(
-                work, pieces, slight=len(pieces) == 1 and not self._follows_a_stop
-            ):
-                self._items.update((item.path, item) for item in surveyed)
-                advance(len(surveyed))
         self._succession.check(self._items.values())
 
     def classes(self) -> None:
@@ -170,11 +135,12 @@ class Driver:
         """Find what is done already, and clear away what no longer holds."""
         self._index = StoreIndex.read(self.store, self._prefixes.values())
         self._dormant = None if self._palette else dormant_palette(self.out, self._old)
-        self._sample, self._arrivals = self._succession.sample, replaced.Arrivals(self.out)
+        self._sample = self._succession.sample
+        self._earlier_work = earlier_work(self.out) if self._old.prefixes == self._prefixes else {}
         catalog = self.catalog()
         sweep = Sweep(self.out, self._old, catalog, self._index)
         self._has_changed_out = True
-        self._succession.announce(catalog, self._notify)
+        self._succession.announce(catalog, self.progress.notify)
         sweep.clear(self._pool)
         if self._settled:
             self._settled.write()
@@ -193,15 +159,30 @@ class Driver:
         work = Work[Item, Done](
             "segment",
             lambda items: Segmenting(fan_out.to(items), self._inputs.judge, self._claim),
-            lambda item: Done({item.path: _CRASHED}, Counter()),
+            lambda item: Done({item.path: CRASHED}, Counter()),
         )
-        with self.progress.bar("Segmenting", len(self._items), len(self._items) - len(self._todo)) as advance:
-            for done in fan_out.map(work, self._todo):
+        whole = [item for item in self._todo if not item.is_tiled]
+        with self.progress.bar("Segmenting", len(self._items), len(self._items) - len(whole)) as advance:
+            for done in fan_out.map(work, whole):
                 for path, outcome in done.outcomes.items():
                     self._items[path].outcome = outcome
                 self._computed += done.computed
                 self._count(self._items[path] for path in done.outcomes)
                 advance(len(done.outcomes))
+        if tiled := [item for item in self._todo if item.is_tiled]:
+            self._segment_tiled(fan_out, tiled)
+
+    def _segment_tiled(self, fan_out: FanOut, items: list[Item]) -> None:
+        from ifsce.flows.tiled_images import TiledImages
+
+        images = TiledImages(fan_out, items, self.progress)
+        images.fit()
+        self.catalog().save(self.store)  # so that a resumed run has the classes, and `clean` knows the tiles
+        self.store.declare_groups(self.catalog().all_prefixes)
+        self._count(item for item in items if item.outcome)
+        for item, is_new in images.paint(self._claim):
+            self._computed.update(list(self._prefixes) * is_new)
+            self._count([item])
 
     def _fan_out(self, index: StoreIndex) -> FanOut:
         # An image that crashes must not take this process with it, if there are others or if it did before.
@@ -220,23 +201,18 @@ class Driver:
             left = (entry.path for entry in documents.partials(self.out))
             self.out.remove(path for path in left if self._follows_a_stop or "/" in path)
         files = tables.files(catalog, metrics.NAMES if self._inputs.judge else ())
-        self._tell_of_edits()
-        self.summary = self._summarise()
+        self._notices.conclude()
+        self.summary = summarise(
+            replace(catalog, settings=self.settings.as_dict()),
+            self.heartbeat,
+            named=self.named,
+            passed_over=self._inputs.passed_over,
+            timings=self._timings | {"total": time.monotonic() - self._began},
+            computed=self._computed,
+            earlier=self._earlier_work,
+        )
         files[documents.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
         documents.write_documents(self.out, files)
-
-    def _tell_of_edits(self) -> None:
-        """And repeat what a stopped run said, which nobody may have seen."""
-        for notice in self.heartbeat.notices:
-            if notice not in self._told:
-                self.progress.notify(notice)
-        documents.keep_edits(self.out, documents.DOCUMENTS)
-        if moved := self._arrivals.paths():
-            more = f" and {len(moved) - _PATHS_SHOWN:,} more" if len(moved) > _PATHS_SHOWN else ""
-            place = self.out.locate(replaced.FOLDER)
-            self._notify(
-                f"Moved to {place}/, as edited or unknown to ifsce: {', '.join(moved[:_PATHS_SHOWN])}{more}."
-            )
 
     def report(self) -> None:
         """Write the review page, with pictures of the least confident images."""
@@ -268,30 +244,3 @@ class Driver:
     def _beat(self, step: str) -> None:
         self.heartbeat.step, self._last_beat = step, time.monotonic()
         self.heartbeat.save(self.store)
-
-    def _summarise(self) -> dict[str, Any]:
-        images = self.heartbeat.images
-        results = images["ok"] + images["empty"]
-        timings = self._timings | {"total": time.monotonic() - self._began}
-        summary: dict[str, Any] = {
-            "started": self.heartbeat.started,
-            "input": self._inputs.reader.root.location,
-            "settings": self.settings.as_dict(),
-            "versions": {"ifsce": ifsce.__version__, "python": platform.python_version()}
-            | {name: version(name) for name in (*LIBRARIES, "distributed", "prefect")},
-            "timings": {step: round(seconds, 3) for step, seconds in timings.items()},
-            "images": images,
-            "flagged": self.heartbeat.flagged,
-            "notices": self.heartbeat.notices,
-            "passed_over": self._inputs.passed_over,
-            "stages": {
-                name: {"computed": self._computed[name], "reused": max(0, results - self._computed[name])}
-                for name in self._prefixes
-            },
-        }
-        if self._palette:
-            shares = (item.outcome.unexplained or 0 for item in self._items.values() if item.outcome)
-            summary |= {"classes": self._palette.names, "unexplained": sum(s > UNEXPLAINED for s in shares)}
-        if self._inputs.judge:
-            summary["scores"] = overall(item.outcome.scores for item in self._items.values() if item.outcome)
-        return summary

@@ -16,23 +16,26 @@ class Dropped(NamedTuple):
 def dropped_results(old: Catalog, root: str, new: Collection[Item], spared: Collection[str] = ()) -> Dropped:
     """A result stays if its file is still a usable input, even changed, or if its content has moved.
 
-    `spared` are paths whose results do not count.
+    `spared` are files whose results do not count.
     """
     earlier = [item for item in old.items if item.id and (item.has_result or not item.outcome)]
-    present = {join(root, item.path): item for item in new}
-    missing = [item for item in earlier if not (now := present.get(join(old.root, item.path))) or not now.id]
+    present = {join(root, item.file_path): item for item in new}
+    files = {join(old.root, item.file_path): item for item in earlier}
+    missing = {
+        location: item for location, item in files.items() if not ((now := present.get(location)) and now.id)
+    }
     if not missing:
         return Dropped([], "")
-    known = {join(old.root, item.path) for item in earlier}
-    arrived = Counter(item.id for location, item in present.items() if location not in known)
-    items = []
-    for item in missing:
-        arrived[item.id] -= 1
-        if arrived[item.id] < 0 and item.path not in spared:
-            items.append(item)
-    if len(items) == 1 and join(old.root, items[0].path) in present:  # one bad file fails alone
+    arrived = Counter(item.content or item.id for location, item in present.items() if location not in files)
+    gone = set()
+    for item in missing.values():
+        arrived[item.content or item.id] -= 1
+        if arrived[item.content or item.id] < 0 and item.file_path not in spared:
+            gone.add(item.file_path)
+    items = [item for item in earlier if item.file_path in gone]
+    if len(gone) == 1 and join(old.root, *gone) in present:  # one bad file fails alone
         return Dropped(items, "")
-    held, lost = (Counter(dirname(item.path) for item in some) for some in (earlier, items))
+    held, lost = (Counter(dirname(item.file_path) for item in some) for some in (earlier, items))
     if emptied := [folder for folder in lost if lost[folder] == held[folder]]:
         others = f" and {len(emptied) - 1:,} more" if len(emptied) > 1 else ""
         return Dropped(items, f"every image of {join(old.root, emptied[0]).rstrip('/')}{others}")

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -204,7 +204,7 @@ class _Stream:
             self.remark(item.path, f"The original is not in {self.originals.location}; see --images.")
         elif given and given.entry(item.mask) is None:
             self.remark(item.path, f"The mask in {given.location} has gone, so the original was not checked.")
-        elif entry.stamp != item.stamp and self._reader.survey([replace(item, id="")])[0].id != item.id:
+        elif entry.stamp != item.stamp and not self._reader.is_unchanged(item):
             raise _changed()
 
     def _mask(self, path: str, outcome: Outcome) -> bytes:

@@ -1,19 +1,23 @@
 """A run's inputs: the images, each with its mask and references, as far as a listing shows them."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Iterable, Sequence
 from itertools import islice
+from posixpath import splitext
+from typing import TypeVar
 
-from ifsce.errors import ImageError
-from ifsce.flows.jobs.reading import Reader
+from ifsce.errors import UsageError
+from ifsce.flows.jobs.reading import Reader, is_one_mask
 from ifsce.flows.jobs.scoring import Judge
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Entry, Folder
-from ifsce.storage.backends.locations import Location
+from ifsce.storage.backends.locations import Location, absolute, split
 from ifsce.storage.inputs.discovery import discover
-from ifsce.storage.inputs.images import screen
 from ifsce.storage.inputs.references import References
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.checksums import digest
+
+T = TypeVar("T", Entry, Item)
 
 _EXAMPLES = 8
 
@@ -21,16 +25,24 @@ _EXAMPLES = 8
 class Inputs:
     def __init__(self, named: Sequence[Location], out: str | None, settings: RunSettings) -> None:
         listing = discover(named, out, [folder for folder in (settings.mask, settings.truth) if folder])
+        self._settings, root = settings, listing.root.location
+        self.reader = Reader.at(root, settings)
+        self._one_mask = self._masks = None
+        if settings.mask and self.reader.masks and is_one_mask(settings.mask):
+            self._one_mask = self.reader.masks.entry(split(location := absolute(settings.mask))[1])
+            if self._one_mask is None:
+                raise UsageError(f"There is no mask {settings.mask}; check the path.")
+            listing.entries = [e for e in listing.entries if listing.root.locate(e.path) != location]
         paths = [entry.path for entry in listing.entries]
-        self._settings = settings
-        root = listing.root.location
-        self._masks = References(settings.mask, "mask", paths, root) if settings.mask else None
+        if settings.mask and not self._one_mask:
+            self._masks = References(settings.mask, "mask", paths, root)
         self._truth = References(settings.truth, "truth", paths, root) if settings.truth else None
-        self.reader = Reader(listing.root, self._masks.folder if self._masks else None, settings.max_pixels)
         self.judge = Judge(self._truth.folder, settings) if self._truth else None
         self.passed_over = listing.passed_over
         self.listed = listing.entries
-        self.entries = _sample(listing.entries, settings.sample, settings.seed)
+        self.entries = (
+            sorted(sampled(self.listed, settings.sample, settings.seed)) if settings.sample else self.listed
+        )
 
     def examples(self) -> dict[str, tuple[Folder, list[str]]]:
         """By role, each folder that workers read and a few files in it."""
@@ -45,27 +57,30 @@ class Inputs:
     def item(self, entry: Entry) -> Item:
         """An image with no id yet, or one that has failed already."""
         item = Item(entry.path, _stamp([entry]))
-        if self._masks:
-            masks = self._masks.of(entry.path)
+        if self.reader.masks:
+            masks = self._masks.of(entry.path) if self._masks else list(filter(None, [self._one_mask]))
             if len(masks) == 1:
-                item.mask, item.stamp = masks[0].path, _stamp([entry, *masks], self._masks.folder.location)
+                item.mask, item.stamp = masks[0].path, _stamp([entry, *masks], self.reader.masks.location)
             elif masks:
                 item.fail(f"Its mask could be {masks[0].path} or {masks[1].path}; keep one of them.")
             else:
                 item.fail("It has no mask in the mask folder.")
         if self._truth:
-            references = self._truth.of(entry.path)
-            item.truth = [reference.path for reference in references]
-            item.truth_stamp = _stamp(
-                references, f"{self._truth.folder.location} {self._settings.ignore_label}"
-            )
+            self._pair(item, self._truth.of(entry.path), self._truth)
         if entry.problem:
             item.fail(entry.problem)
-        try:
-            screen(self.reader.root.locate(entry.path), entry.size, self._settings.max_pixels)
-        except ImageError as error:
-            item.fail(str(error))
         return item
+
+    def pair_planes(self, items: Iterable[Item]) -> None:
+        """A plane's reference is named after the plane, as its mask in OUT is."""
+        for item in items if self._truth else ():
+            if item.file and self._truth:
+                bare = splitext(item.file)[0] + item.path.removeprefix(item.file)
+                self._pair(item, self._truth.of(item.path) or self._truth.of(bare), self._truth)
+
+    def _pair(self, item: Item, references: list[Entry], truth: References) -> None:
+        item.truth = [reference.path for reference in references]
+        item.truth_stamp = _stamp(references, f"{truth.folder.location} {self._settings.ignore_label}")
 
 
 def _stamp(entries: Sequence[Entry], context: str = "") -> str | None:
@@ -77,8 +92,6 @@ def _stamp(entries: Sequence[Entry], context: str = "") -> str | None:
     return digest(ascii([context, *((entry.path, entry.stamp) for entry in entries)]).encode())
 
 
-def _sample(entries: list[Entry], size: int | None, seed: int) -> list[Entry]:
+def sampled(things: Iterable[T], size: int, seed: int) -> list[T]:
     """A random choice that a larger sample contains, and that new files hardly disturb."""
-    if size is None:
-        return entries
-    return sorted(sorted(entries, key=lambda entry: digest(ascii((seed, entry.path)).encode()))[:size])
+    return heapq.nsmallest(size, things, key=lambda thing: digest(ascii((seed, thing.path)).encode()))

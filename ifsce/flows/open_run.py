@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ifsce.errors import StoreError, UsageError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage, prefixes
 from ifsce.flows.stored_records import StoredRecords
+from ifsce.flows.tiled_result import TiledResult
 from ifsce.pipeline import metrics
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
@@ -119,6 +120,9 @@ class Run(Mapping[str, Result]):
             reason = self.failures.get(path)
             raise KeyError(f"{path} failed: {reason}" if reason else path)
         item = self._results[path]
+        if item.tiling:
+            palette = _palette(self._catalog) or Palette.of(item.tiling["palette"])
+            return TiledResult(item, StoredRecords(self._store, item.tiling["prefixes"], palette))
         if self._method is None:
             return Result(self._stored.method, partial(self._stored.record, item.id))
         return Result(self._method, Lineage(self._checkpoints, item.id).record)

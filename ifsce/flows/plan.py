@@ -4,10 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Self, TypeVar
 
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.commits import Store
+from ifsce.storage.store.tiles import tiles_of
 
 T = TypeVar("T")
 
@@ -48,6 +50,20 @@ class StoreIndex:
             for prefix, held in self._batches.items()
             if held
         }
+
+
+class TileIndexes:
+    """Tiled images have prefixes of their own, or under one palette share them."""
+
+    def __init__(self, store: Store) -> None:
+        self._read = cache(partial(StoreIndex.read, store))
+
+    def of(self, item: Item) -> StoreIndex:
+        assert item.tiling
+        return self._read(tuple(item.tiling["prefixes"].values()))
+
+    def is_complete(self, item: Item) -> bool:
+        return bool(item.tiling) and all(self.of(item).is_complete(tile.id) for tile in tiles_of(item))
 
 
 def cut(things: Sequence[T], shares: Sequence[float], workers: int = 1) -> Iterator[list[T]]:

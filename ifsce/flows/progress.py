@@ -28,9 +28,10 @@ class Position(NamedTuple):
     title: str
     done: int
     total: int
+    unit: str = "images"
 
     def __str__(self) -> str:
-        return f"{self.title}: {self.done} of {self.total} images"
+        return f"{self.title}: {self.done} of {self.total} {self.unit}"
 
 
 class Progress:
@@ -38,6 +39,7 @@ class Progress:
         self._quiet = quiet
         self.position = Position("Starting", 0, 0)
         self.listener: Callable[[str], None] = lambda line: None
+        self.keeper: Callable[[str], None] = lambda notice: None
 
     def say(self, line: str) -> None:
         self.listener(line)
@@ -45,6 +47,7 @@ class Progress:
 
     def notify(self, line: str) -> None:
         """Say what the user must know, even in a quiet run."""
+        self.keeper(line)
         self.listener(line)
         print(visible(line), file=sys.stderr, flush=True)
 
@@ -53,9 +56,11 @@ class Progress:
             print(line, file=sys.stderr, flush=True)
 
     @contextmanager
-    def bar(self, title: str, total: int, done: int = 0) -> Iterator[Callable[[int], object]]:
+    def bar(
+        self, title: str, total: int, done: int = 0, unit: str = "images"
+    ) -> Iterator[Callable[[int], object]]:
         """Yield the function that counts finished images."""
-        self.position = Position(title, done, total)
+        self.position = Position(title, done, total, unit)
         with self._display(*self.position) as show:
 
             def advance(count: int) -> None:
@@ -65,12 +70,12 @@ class Progress:
             yield advance
 
     @contextmanager
-    def _display(self, title: str, done: int, total: int) -> Iterator[Callable[[int], object]]:
+    def _display(self, title: str, done: int, total: int, unit: str) -> Iterator[Callable[[int], object]]:
         if self._quiet or done == total:
             yield lambda count: None
         elif sys.stderr.isatty():
             with _Bar(
-                desc=title, total=total, initial=done, unit=" images", leave=False, smoothing=0.1, miniters=1
+                desc=title, total=total, initial=done, unit=f" {unit}", leave=False, smoothing=0.1, miniters=1
             ) as bar:
                 yield bar.update
         else:
@@ -82,7 +87,7 @@ class Progress:
 
         def show(count: int) -> None:
             nonlocal last
-            _, done, total = self.position
+            _, done, total, _ = self.position
             if (now := time.monotonic()) - last >= _LINE_INTERVAL and before < done < total:
                 last, rate = now, (done - before) / (now - start)
                 left = tqdm.format_interval((total - done) / rate)

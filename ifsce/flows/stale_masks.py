@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
-from ifsce.flows.plan import StoreIndex, cut
+from ifsce.flows.plan import StoreIndex, TileIndexes, cut
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.storage.backends.disk import is_partial
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.outputs import documents, mask_files, masks, replaced
 from ifsce.storage.store.catalog import Catalog
+from ifsce.storage.store.commits import Store
 
 _PER_JOB = 2000
 _AS_WE_NAME = re.compile(r"\.\w+(/(s\d+/?)?(t\d+)?(z\d+)?)?\.(png|tif)\Z")
@@ -23,7 +24,10 @@ class Sweep:
         claimed = {item.mask_path: item for item in old.items if item.id}
         same_method = (old.prefixes, old.grouping, old.colors) == (new.prefixes, new.grouping, new.colors)
         unrecorded = []
+        tilings = {item.id: item.tiling for item in old.items if item.tiling and same_method}
+        tiles = TileIndexes(Store(out))
         for item in new.items:
+            item.tiling = tilings.get(item.id)
             if not item.id or (stamp := present.get(path := item.mask_path)) is None:
                 continue
             if (before := claimed.get(path)) is None:
@@ -33,7 +37,11 @@ class Sweep:
                 del claimed[path]
                 painted = before.outcome is not None and before.outcome.mask_stamp == stamp
                 scored = item.truth_stamp is not None and item.truth_stamp == before.truth_stamp
-                if painted and scored and index.is_complete(item.id):
+                if (
+                    painted
+                    and scored
+                    and (tiles.is_complete(item) if item.is_tiled else index.is_complete(item.id))
+                ):
                     item.outcome = before.outcome
         are_ours = out.each(lambda path: mask_files.is_untouched(out, path), unrecorded)
         for path, is_ours in zip(unrecorded, are_ours, strict=True):

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from posixpath import join
 
 from ifsce.errors import UsageError, count
+from ifsce.flows import inputs
 from ifsce.flows.dropped_results import Dropped, dropped_results
 from ifsce.settings import RunSettings
 from ifsce.settings.declaration import flag_of
@@ -45,6 +46,7 @@ class Succession:
         self._changes = changed_settings(RunSettings.of(old.settings), settings) if old.prefixes else []
         self._dropped = Dropped([], "")
         self._unsampled: set[str] = set()
+        self._done: set[str] = set()
         self.sample = settings.sample
         """The size of the sample that OUT will hold, or None if it will hold a whole collection."""
 
@@ -54,16 +56,23 @@ class Succession:
             return sampled
         chosen = {entry.path for entry in sampled}
         others = {join(self._root, entry.path): entry for entry in listed if entry.path not in chosen}
-        again = {
-            i.path: entry for i in self._old.items if (entry := others.get(join(self._old.root, i.path)))
-        }
+        earlier = {i.file_path for i in self._old.items}
+        again = {path: entry for path in earlier if (entry := others.get(join(self._old.root, path)))}
         if self._changes:
             self._unsampled = set(again)
             return sampled
         self.sample = self._old.settings["sample"] and max(self.sample, self._old.settings["sample"])
         painted = {entry.path for entry in self._out.walk(masks.FOLDER)}
-        done = (i.path for i in self._old.items if i.outcome or i.mask_path in painted)
-        return sorted([*sampled, *(again[path] for path in done if path in again)])
+        done = [item for item in self._old.items if item.outcome or item.mask_path in painted]
+        self._done = {join(self._old.root, item.path) for item in done}
+        return sorted([*sampled, *(again[path] for path in again.keys() & {item.file_path for item in done})])
+
+    def choose_planes(self, items: list[Item]) -> list[Item]:
+        """The same for the planes of the chosen files, each of which counts as an image."""
+        if self._settings.sample is None:
+            return items
+        chosen = {item.path for item in inputs.sampled(items, self._settings.sample, self._settings.seed)}
+        return [item for item in items if item.path in chosen or join(self._root, item.path) in self._done]
 
     def check(self, items: Collection[Item]) -> None:
         """Refuse to drop many results unasked. One trial on a sample may always follow another."""
@@ -71,7 +80,7 @@ class Succession:
         self._dropped = gone, alarm = dropped_results(self._old, self._root, items, spared)
         if not alarm or self._settings.prune:
             return
-        if self._unsampled.issuperset(item.path for item in gone):
+        if self._unsampled.issuperset(item.file_path for item in gone):
             cause, advice = "it tries other settings on a sample", "give the trial another output folder"
         else:
             cause = "they are no longer among its inputs, or cannot be read"

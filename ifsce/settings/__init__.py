@@ -28,6 +28,10 @@ METHODS = tuple(
 MOST_SHARED_CLASSES = 32
 
 
+def _tile_size(value: Any) -> int:
+    return int(one_of("512", "1024", "2048", "4096")(value))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings(PixelSettings):
     """What decides the labels of an image. None stands for `auto`, or for not given."""
@@ -106,7 +110,7 @@ class Settings(PixelSettings):
     @classmethod
     def paths(cls) -> list[str]:
         """The names of the settings that are locations."""
-        return [each.name for each in fields(cls) if each.metadata["form"] in ("DIR", "FILE")]
+        return [each.name for each in fields(cls) if each.metadata["form"] in ("DIR", "FILE", "DIR|FILE")]
 
     def check_shareable(self) -> None:
         """Refuse what cannot go with a collection's classes."""
@@ -143,10 +147,18 @@ class RunSettings(Settings):
     mask: str | None = setting(
         None,
         values.location,
-        "DIR",
-        "masks, named like the images, that are black where pixels are left out",
+        "DIR|FILE",
+        "masks named like the images, or one for all, black where pixels are left out",
         refits=True,
     )
+    planes: str = setting(
+        "each",
+        one_of("each", "max", "mean"),
+        "each|max|mean",
+        "a z-stack as separate images, or projected",
+        refits=True,
+    )
+    level: int = setting(0, whole(0, 64), "N", "the level of a pyramid, where 0 is full size", refits=True)
     truth: str | None = setting(None, values.location, "DIR", "score against these reference segmentations")
     sample: int | None = setting(
         None,
@@ -180,6 +192,14 @@ class RunSettings(Settings):
     )
     batch_size: int = setting(
         256, whole(1, 4096), "N", "the most images in one checkpoint", advanced=True, incidental=True
+    )
+    tile_size: int = setting(
+        2048,
+        _tile_size,
+        "512|1024|2048|4096",
+        "the side of the tiles of an image over 100 megapixels",
+        advanced=True,
+        incidental=True,
     )
     max_pixels: int = setting(
         300_000_000,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ifsce.errors import IfsceError, ImageError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage
 from ifsce.flows.jobs.image_batch import ImageBatch
+from ifsce.flows.jobs.reading import picture_of
 from ifsce.flows.jobs.scoring import Judge
 from ifsce.pipeline.pixels.picture import Picture, picture
 from ifsce.pipeline.result import Result
@@ -62,8 +63,8 @@ class Drawing:
         """What the checkpoints lack is computed again, and not committed."""
         method, (image, mask) = self.batch.method, self.batch.pixels(item)
         root = method.stages["picture"]
-        lineage = Lineage(checkpoints, item.id, lambda: root.compute(image, mask, **root.options))
-        original = picture(image, scale=lineage.record(root).scale)
+        lineage = Lineage(checkpoints, item.id, lambda: picture_of(item, root, image, mask))
+        original = picture(image, alpha=False, scale=lineage.record(root).scale)
         return draw(whole_image(item, self.batch.settings, original, Result(method, lineage.record)))
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Generic, NamedTuple, TypeVar
-
-from numpy.typing import NDArray
+from typing import Generic, NamedTuple, TypeVar
 
 from ifsce.errors import ImageError, StoreError, UsageError
 from ifsce.flows.jobs.checkpoints import Batches, Checkpoints, CommitDamagedError, Lineage
-from ifsce.flows.jobs.reading import Files, Reader
+from ifsce.flows.jobs.planes import Values
+from ifsce.flows.jobs.reading import Files, OpenFiles, Reader, picture_of
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.stages import Method
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Folder
@@ -53,11 +53,15 @@ class ImageBatch:
         while True:
             checkpoints = Checkpoints(store, commits)
             try:
-                attempts = [self._one(use, checkpoints, item) for item in self.items]
+                with OpenFiles() as files:
+                    self._open[:] = [files]
+                    attempts = [self._one(use, checkpoints, item) for item in self.items]
             except CommitDamagedError as damage:
                 store.revoke(damage.commit)
                 commits.remove(damage.commit)
                 continue
+            finally:
+                self._open.clear()
             if (rival := checkpoints.commit()) is None:
                 return attempts
             commits.insert(0, rival)  # go on from the winner's data
@@ -81,10 +85,16 @@ class ImageBatch:
         """Read only once an image's pixels are needed; then its neighbours' mostly are too."""
         return self.reader.fetch(self.items)
 
-    def pixels(self, item: Item) -> tuple[NDArray[Any], NDArray[Any] | None]:
-        """The image and its mask."""
-        return self.reader.pixels(item, self._files.pop(item.path, None))
+    @cached_property
+    def _open(self) -> list[OpenFiles]:
+        """One, while `each` is under way."""
+        return []
 
-    def _picture(self, item: Item) -> Any:
-        root = self.method.stages["picture"]
-        return root.compute(*self.pixels(item), **root.options)
+    def pixels(self, item: Item) -> Values:
+        """The image's values, and which of its pixels count."""
+        return self.reader.pixels(
+            item, self._files.pop(item.path, None), self._open[-1] if self._open else None
+        )
+
+    def _picture(self, item: Item) -> Picture:
+        return picture_of(item, self.method.stages["picture"], *self.pixels(item))

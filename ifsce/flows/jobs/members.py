@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 
 from ifsce.flows.jobs.checkpoints import Lineage
 from ifsce.flows.jobs.image_batch import ImageBatch
+from ifsce.flows.jobs.reading import picture_of, segmented
 from ifsce.pipeline.collection.members import Member, member
 from ifsce.pipeline.methods._shared import picture_stage
-from ifsce.pipeline.pixels.checks import checked_image, without_alpha
 from ifsce.pipeline.pixels.sampling import sample_values
 from ifsce.pipeline.pixels.scale import Scale
-from ifsce.pipeline.segment import apply
 from ifsce.storage.store.catalog import Item
 
 
@@ -29,8 +28,8 @@ class FindingMembers:
 
     def _member(self, item: Item, _: Lineage) -> Member | None:
         pixels, root = self.batch.pixels(item), picture_stage(self.batch.settings, self.scale)
-        result = apply(self.batch.method, *pixels)
-        return member(root.compute(*pixels, **root.options), result.labels) if result.k else None
+        result = segmented(item, self.batch.method, *pixels)
+        return member(picture_of(item, root, *pixels), result.labels) if result.k else None
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,4 @@ class SamplingValues:
         return [(each.item.id, each.answer) for each in self.batch.each(self._sample)]
 
     def _sample(self, item: Item, _: Lineage) -> NDArray[Any]:
-        image, keep = self.batch.pixels(item)
-        values, opaque = without_alpha(checked_image(image), is_sure=True)
-        return sample_values(values, keep if opaque is None else opaque if keep is None else keep & opaque)
+        return sample_values(*self.batch.pixels(item))

@@ -2,6 +2,7 @@
 
 import errno
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from ifsce.flows.jobs.scoring import Judge
 from ifsce.pipeline.collection.flags import flag
 from ifsce.pipeline.result import Result
 from ifsce.settings.values import hex_color
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.inputs.sources import Georeference
 from ifsce.storage.outputs.mask_files import write_mask
 from ifsce.storage.outputs.masks import encode_mask
 from ifsce.storage.store.catalog import Item, Outcome
@@ -57,19 +60,34 @@ class Segmenting:
         if result.k:
             outcome.unexplained, reason = flag(method, lineage.record)
             outcome.reason = f"{reason} {outcome.reason}".strip()
+        if item.mask_path.endswith(".tif"):
+            from ifsce.storage.outputs.tiff_masks import encode_tiff_mask
+
+            return _Segmented(outcome, encode_tiff_mask(result.labels, result.colors, georeference_of(item)))
         return _Segmented(outcome, encode_mask(result.labels, result.colors))
 
     def _paint(self, attempt: Attempt[_Segmented]) -> Outcome:
         if attempt.answer is None:
             return Outcome("failed", attempt.reason)
         outcome, mask = attempt.answer
-        try:
-            outcome.mask_stamp = write_mask(self.batch.out, attempt.item.mask_path, mask, self.claim.check)
-        except OSError as error:
-            if error.errno not in _BAD_NAME:
-                raise
-            return Outcome("failed", f"Its mask cannot be written: {error.strerror}; rename the file.")
-        return outcome
+        return with_mask(outcome, self.batch.out, attempt.item, mask, self.claim)
+
+
+def georeference_of(item: Item) -> Georeference | None:
+    return Georeference(*item.georeference) if item.georeference else None
+
+
+def with_mask(
+    outcome: Outcome, out: Folder, item: Item, mask: bytes | Iterable[bytes], claim: Claim
+) -> Outcome:
+    """Write the mask, and give its stamp to the outcome; or else fail the image, if its name is at fault."""
+    try:
+        outcome.mask_stamp = write_mask(out, item.mask_path, mask, claim.check)
+    except OSError as error:
+        if error.errno not in _BAD_NAME:
+            raise
+        return Outcome("failed", f"Its mask cannot be written: {error.strerror}; rename the file.")
+    return outcome
 
 
 def _outcome(result: Result) -> Outcome:

@@ -58,6 +58,11 @@ class Outcome(_Terse):
         return self.status == "ok" and bool(self.reason) and not self.reason.startswith(NOT_SCORED)
 
 
+CRASHED = Outcome(
+    "failed", "The image crashes its worker, even alone; it may need more memory than the machine has."
+)
+
+
 @dataclass(slots=True)
 class Item(_Terse):
     """One image: an input file, or one plane of it."""
@@ -80,7 +85,9 @@ class Item(_Terse):
     georeference: list[Any] | None = None  # the CRS, and the six numbers of the transform
     scale: dict[str, Any] | None = None  # where one must serve several planes or tiles
     is_tiled: bool = False  # it is too large to be read whole
+    is_striped: bool = False  # and its file is cut only into rows
     tiling: dict[str, Any] | None = None  # then the tiles' size, margin, classes and prefixes
+    content: str = ""  # the hash of the file and its mask, where the id depends on more
     file_stamp: str = ""  # for a file that is read in parts, and cannot be hashed for each
     window: list[int] | None = None  # in a job, the top, left, rows and columns to read
 
@@ -100,15 +107,6 @@ class Item(_Terse):
 
     def fail(self, reason: str) -> None:
         self.outcome = Outcome("failed", reason)
-
-
-def tile_id(image: str, window: Sequence[int]) -> str:
-    return f"{image}:{','.join(map(str, window))}"
-
-
-def owner_of(record_id: str) -> str:
-    """The id of the image, from that of the image or of one of its tiles."""
-    return record_id.partition(":")[0]
 
 
 @dataclass

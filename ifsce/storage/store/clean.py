@@ -7,10 +7,11 @@ from functools import partial
 
 from ifsce.storage.backends.folders import Entry, Folder
 from ifsce.storage.outputs import documents
-from ifsce.storage.store.catalog import Catalog, owner_of
+from ifsce.storage.store.catalog import Catalog
 from ifsce.storage.store.commits import Commit, Store, group_files
 from ifsce.storage.store.heartbeat import Heartbeat, exclusive
 from ifsce.storage.store.inventory import Inventory, Lot
+from ifsce.storage.store.tiles import owner_of
 
 OTHER_SETTINGS = "checkpoints of other settings"
 GONE_IMAGES = "checkpoints of images that have changed or gone"

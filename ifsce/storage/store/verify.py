@@ -13,8 +13,8 @@ from functools import partial
 from typing import NamedTuple
 from zlib import crc32
 
-from ifsce.errors import StoreError
-from ifsce.storage.backends.folders import Folder
+from ifsce.errors import ImageError, StoreError
+from ifsce.storage.backends.folders import Entry, Folder
 from ifsce.storage.backends.outages import OutageError
 from ifsce.storage.outputs import documents, mask_files, masks
 from ifsce.storage.store.catalog import HEAD, Catalog, Item
@@ -31,6 +31,7 @@ from ifsce.storage.store.commits import (
 )
 from ifsce.storage.store.heartbeat import Heartbeat, exclusive
 from ifsce.storage.store.inventory import Inventory, Lot
+from ifsce.storage.store.tiles import tiles_of
 
 _ROOTS = [root_file(number) for number in range(1, FORMAT + 1)]
 _THREADS = 16  # reading and hashing both release the interpreter
@@ -171,6 +172,9 @@ class _Inspection:
         for item in items:
             if item.outcome and not item.has_result:
                 continue
+            if item.mask_path.endswith(".tif") and (entry := self._out.entry(item.mask_path)):
+                self._judge_tiff(verdict, entry)
+                continue
             try:
                 mask = verdict.read(self._out, path := item.mask_path)
             except OSError as error:
@@ -191,6 +195,25 @@ class _Inspection:
             if is_wanted and b"ifSC" in (mask := verdict.read(self._out, entry.path) or b"")[-64:]:
                 self._judge_mask(verdict, entry.path, mask)
         return verdict
+
+    def _judge_tiff(self, verdict: Verdict, entry: Entry) -> None:
+        """It may be too large to hold. An editor writes a file that opens, and that lacks our ending."""
+        verdict.files, verdict.size = verdict.files + 1, verdict.size + entry.size
+        if mask_files.is_untouched(self._out, entry.path):
+            return
+        with (
+            suppress(ImageError),
+            self._out.open(entry.path) as file,
+            masks.open_mask(self._out, entry.path) as mask,
+        ):
+            rows, columns = mask.shape()
+            mask.read((rows - 1, columns - 1, 1, 1))
+            file.seek(max(entry.size - 64, 0))
+            if b"ifSC" not in file.read():
+                verdict.edited += 1
+                return
+        remove = partial(mask_files.remove_masks, self._out, [entry.path])
+        verdict.damage.append(Damage(entry.path, "is damaged", entry.path, remove))
 
     def _judge_mask(self, verdict: Verdict, path: str, mask: bytes) -> None:
         if masks.is_untouched(mask):
@@ -248,9 +271,14 @@ class _Inspection:
             yield Damage(_CATALOG, "is missing, or one of its pages is", _CATALOG)
         if not self._ledger and documents.LEDGER not in named:
             yield Damage(documents.LEDGER, "is missing", documents.LEDGER)
-        for prefix in catalog.prefixes.values():
+        needed: dict[str, list[tuple[str, str]]] = defaultdict(list)  # paths and ids, by prefix
+        for item in (item for item in catalog.items if item.has_result):
+            ids = [tile.id for tile in tiles_of(item)] if item.tiling else [item.id]
+            for prefix in (item.tiling["prefixes"] if item.tiling else catalog.prefixes).values():
+                needed[prefix] += ((item.path, each) for each in ids)
+        for prefix, records in needed.items():
             held, folder = self._committed[prefix], f"{NAME}/{prefix}/done"
-            lost = [item.path for item in catalog.items if item.has_result and item.id not in held]
+            lost = list(dict.fromkeys(path for path, record in records if record not in held))
             if lost and not is_explained(folder):
                 others = f" and {len(lost) - 1:,} more" if len(lost) > 1 else ""
                 yield Damage(folder, f"lacks the commit of {lost[0]}{others}", folder)

@@ -1,0 +1,114 @@
+"""From the input files to the catalog's items. Only new and changed files are read."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ifsce.flows.inputs import Inputs
+from ifsce.flows.jobs.headers import READ_WHOLE, band_samples, identity, survey
+from ifsce.flows.plan import cut
+from ifsce.flows.progress import Progress
+from ifsce.flows.workers.pool import Pool, Work
+from ifsce.pipeline.pixels.bands import projection
+from ifsce.pipeline.pixels.scale import scale_options
+from ifsce.settings import RunSettings
+from ifsce.storage.backends.folders import Entry
+from ifsce.storage.store.catalog import CRASHED, Catalog, Item
+
+_JOB_FILES, _JOB_BYTES = 500, 128_000_000
+_PROJECTION_IMAGES = 32
+
+
+def list_items(
+    inputs: Inputs,
+    entries: Sequence[Entry],
+    old: Catalog,
+    pool: Pool,
+    progress: Progress,
+    *,
+    is_safe: bool = True,
+) -> list[Item]:
+    """Sorted by path. Unless it `is_safe`, no file is read in this process, which it may have crashed."""
+    reader, known = inputs.reader, _known(old, inputs)
+    items: list[Item] = []
+    unknown, shares = [], []
+    for entry in entries:
+        file = inputs.item(entry)
+        if file.outcome:
+            items.append(file)
+        elif file.stamp and (before := known.get(entry.path)) and before[0].stamp == file.stamp:
+            items += (_carried(item, file) for item in before)
+        else:
+            unknown.append((file, entry.size <= READ_WHOLE))
+            shares.append(min(1, max(1 / _JOB_FILES, entry.size / _JOB_BYTES)))
+    work = Work[tuple[Item, bool], list[Item]](
+        "survey", lambda some: partial(survey, reader, some), lambda one: [replace(one[0], outcome=CRASHED)]
+    )
+    pieces, new = list(cut(unknown, shares)), list[Item]()
+    with progress.bar("Reading", len(entries), len(entries) - len(unknown)) as advance:
+        for found in pool.map(work, pieces, slight=len(pieces) == 1 and is_safe):
+            new += found
+            advance(len({item.file_path for item in found}))
+    _share_projections(new, (item for before in known.values() for item in before), inputs, pool)
+    items = sorted(items + new, key=lambda item: item.path)
+    inputs.pair_planes(items)
+    return items
+
+
+def _known(old: Catalog, inputs: Inputs) -> dict[str, list[Item]]:
+    """By file, the items that the last run found, if this one would find the same."""
+    now = inputs.reader.settings
+    if old.format < 2 or old.root != inputs.reader.root.location:
+        return {}
+    before = RunSettings.of(old.settings)
+    if (before.planes, before.level, before.channels) != (now.planes, now.level, now.channels):
+        return {}
+    same_scales = (scale_options(before), before.crop) == (scale_options(now), now.crop)
+    known, outdated = defaultdict(list), set()
+    for item in old.items:
+        known[item.file_path].append(item)
+        is_refused = item.pixels > now.max_pixels and now.max_pixels != before.max_pixels
+        # A sample may hold only some of a file's planes.
+        if not item.id or is_refused or (item.scale and not same_scales) or (item.file and before.sample):
+            outdated.add(item.file_path)
+    return {path: items for path, items in known.items() if path not in outdated}
+
+
+def _carried(before: Item, file: Item) -> Item:
+    item = Item(*before.__reduce__()[1])  # several times as fast as `replace`
+    item.truth, item.truth_stamp, item.outcome, item.tiling = file.truth, file.truth_stamp, None, None
+    return item
+
+
+def _with_bands(items: Iterable[Item]) -> Iterator[tuple[Item, dict[str, Any]]]:
+    return ((item, item.scale) for item in items if item.scale and "projection" in item.scale)
+
+
+def _share_projections(new: list[Item], old: Iterable[Item], inputs: Inputs, pool: Pool) -> None:
+    """Images with the same number of bands get one projection, which stays as the collection grows."""
+    groups = defaultdict(list)
+    for item, _ in _with_bands(new):
+        groups[item.channels].append(item)
+    standing = {item.channels: scale["projection"] for item, scale in _with_bands(old)} if groups else {}
+    work = Work[Item, dict[str, Any]](
+        "bands", lambda some: partial(band_samples, inputs.reader, some), lambda _: {}
+    )
+    for count, items in groups.items():
+        if count not in standing and len({item.content for item in items}) > 1:
+            some = heapq.nsmallest(_PROJECTION_IMAGES, items, key=lambda item: item.id)
+            pieces = list(cut(some, [1 / 8] * len(some)))
+            samples = {
+                k: v for found in pool.map(work, pieces, slight=len(pieces) == 1) for k, v in found.items()
+            }
+            if samples:
+                standing[count] = np.array(
+                    projection(np.concatenate([samples[key] for key in sorted(samples)]))
+                ).tolist()
+        for item, scale in _with_bands(items if count in standing else ()):
+            item.scale = scale | {"projection": standing[count]}
+            item.id = identity(item, inputs.reader)
