@@ -1,6 +1,6 @@
 """The record in which every method ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ifsce.pipeline.clustering.kmeans import group_means
 from ifsce.pipeline.compiled.arrays import (
+    Bytes1,
     Bytes2,
     Doubles1,
     Doubles2,
@@ -29,7 +30,11 @@ class Units(Protocol):
 
     @property
     def colors(self) -> Singles2 | Doubles2:
-        """(units, 3): mean RGB."""
+        """(units, 3): mean RGB, as clustered."""
+
+    @property
+    def shown(self) -> Singles2 | Doubles2:
+        """(units, 3): mean RGB, as shown."""
 
     @property
     def counts(self) -> Ints1:
@@ -43,13 +48,20 @@ class Classes:
     confidence: Singles1
     """(units,), in 0..1."""
     colors: Bytes2
-    """(k, 3): the mean colour of each class's pixels."""
+    """(k, 3): the mean colour of each class's pixels, as they are shown."""
     pixels: Ints1
     """(k,)."""
     summary: Doubles1
     """(3,): the mean confidence over pixels, MXB and MPBM. An undefined index is infinite."""
     bounds: Ints2
     """(k, 2): a low and a high count of each class's pixels, on either side of `pixels`."""
+    warning: Bytes1 = field(default_factory=lambda: np.empty(0, np.uint8), kw_only=True)
+    """`reason`, in UTF-8, since a record holds only arrays."""
+
+    @property
+    def reason(self) -> str:
+        """Why the labels may be wrong, where a plain check can tell, or else ""."""
+        return self.warning.tobytes().decode()
 
 
 def classes(
@@ -60,12 +72,13 @@ def classes(
     mxb: float,
     mpbm: float,
     bounds: Doubles2 | None = None,
+    reason: str = "",
 ) -> Classes:
     """The classes for any grouping of the units. `groups` is (units,), from 0, and may have gaps.
 
     `bounds` is (groups, 2), in pixels. By default they follow from the confidence, by `doubt_bounds`.
     """
-    numbers, colors, pixels = ranked(*merged_units(units, groups))
+    numbers, colors, pixels = ranked(*merged_as_shown(units, groups))
     if bounds is None:
         bounds = doubt_bounds(groups, units.counts, confidence, len(numbers))
     # Empty groups have the number 0, and sort first.
@@ -80,13 +93,14 @@ def classes(
         pixels=pixels,
         summary=np.array([(confidence * units.counts).sum() / max(total, 1), mxb, mpbm]),
         bounds=counted,
+        warning=np.frombuffer(reason.encode(), np.uint8),
     )
 
 
-def undivided(units: Units) -> Classes:
+def undivided(units: Units, reason: str = "") -> Classes:
     """One sure class, or none if there are no units."""
     count = len(units.counts)
-    return classes(units, np.zeros(count, np.int64), np.ones(count), mxb=np.inf, mpbm=np.inf)
+    return classes(units, np.zeros(count, np.int64), np.ones(count), mxb=np.inf, mpbm=np.inf, reason=reason)
 
 
 def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> Doubles2:
@@ -104,7 +118,12 @@ def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> 
 
 def dark_to_light(units: Units, groups: Ints1) -> Ints1:
     """(units,): each one's group, numbered as in `Classes`."""
-    return ranked(*merged_units(units, groups))[0][groups]
+    return ranked(*merged_as_shown(units, groups))[0][groups]
+
+
+def merged_as_shown(units: Units, groups: NDArray[Any]) -> tuple[Doubles2, Doubles1]:
+    """`merged_units`, in the colours that are shown."""
+    return group_means(units.shown.astype(float), units.counts.astype(float), groups.astype(np.int64))
 
 
 def merged_units(units: Units, groups: NDArray[Any]) -> tuple[Doubles2, Doubles1]:

@@ -4,7 +4,7 @@ The histogram gives a start. The fit ends on the image's distinct colours, so it
 each pixel goes to its own nearest centre. Those colours are too many to store, and only the outcome is kept.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from ifsce.pipeline.pixels.paint import paint
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.stages import recipe
 from ifsce.pipeline.units.distinct_colors import Distinct, distinct
+from ifsce.pipeline.units.histogram import displayed
 
 _GRADES = 8
 _COLORS_AT_ONCE = 2**16
@@ -55,6 +56,12 @@ class Assignment:
     """(units of the histogram, k): their memberships under m."""
     validity: Doubles1
     """(2,): MXB and MPBM."""
+    display: Singles2 = field(default_factory=lambda: np.empty((0, 3), np.float32))
+    """As in a `Histogram`."""
+
+    @property
+    def shown(self) -> Singles2 | Doubles2:
+        return self.display if len(self.display) else self.colors
 
     def of(self, row: int) -> Singles2:
         return self.values
@@ -80,8 +87,10 @@ def fit_pixels(picture: Picture, points: Points, *, m: float, space: str, seed: 
     used = np.flatnonzero(totals[:, 4])
     means = totals[used] / totals[used, 4:]
     units = paint(labels + np.uint8(1), np.cumsum(totals[:, 4] > 0, dtype=np.uint8))
+    index = found.paint(picture, units)
     return Assignment(
-        index=found.paint(picture, units),
+        index=index,
+        display=displayed(picture, index, len(used)),
         colors=means[:, :3].copy(),
         counts=totals[used, 4].astype(np.int64),
         groups=used // grades,

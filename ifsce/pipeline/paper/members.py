@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.classes import ranked
+from ifsce.pipeline.classes import merged_as_shown, ranked
 from ifsce.pipeline.clustering.kmeans import group_means, kmeans_runs
 from ifsce.pipeline.clustering.spectral import embed
 from ifsce.pipeline.compiled.arrays import Bytes2, Doubles2
@@ -30,7 +30,7 @@ def members(histogram: Histogram, memberships: Memberships, nystrom: Nystrom, *,
     _, k, bins = memberships.values.shape
     labels, weights = np.ones((len(nystrom.pairs), bins), np.uint8), np.ones(bins)
     if k > 1:
-        colors, counts = histogram.merged(memberships.bins)
+        colors, counts = merged_as_shown(histogram, memberships.bins)
         for row in range(len(labels)):
             points = embed(*nystrom.of(row), weights, k)
             runs, inertias = kmeans_runs(points, weights, k, seed=seed, restarts=_RESTARTS)

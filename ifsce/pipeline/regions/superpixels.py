@@ -47,7 +47,7 @@ def histogram_of(picture: Picture, index: Shorts2, count: int) -> Histogram:
         index=narrowed(index, count),
         levels=np.empty((0, count), np.uint16),
         thresholds=np.empty(0),
-        **measured(picture.rgb.reshape(-1), index.reshape(-1), count),
+        **measured(picture, index.reshape(-1), count),
     )
 
 

@@ -39,6 +39,10 @@ class _Units:
     confidence: Doubles1
     index: Unsigned
 
+    @property
+    def shown(self) -> Doubles2:
+        return self.colors
+
 
 @recipe("smooth", version=2)
 def smooth(picture: Picture, units: Any, plain: Classes, *, shared: bool = False) -> Smoothed:
@@ -60,7 +64,9 @@ def smooth(picture: Picture, units: Any, plain: Classes, *, shared: bool = False
     graded = _graded(picture, units.index, plain, before, after)
     mxb, mpbm = plain.summary[1:]
     bounds = _moved(plain, graded)[1][: graded.labels.max()]
-    found = classes(graded, graded.labels - 1, graded.confidence, mxb=mxb, mpbm=mpbm, bounds=bounds)
+    found = classes(
+        graded, graded.labels - 1, graded.confidence, mxb=mxb, mpbm=mpbm, bounds=bounds, reason=plain.reason
+    )
     return Smoothed(**vars(found), index=graded.index)
 
 
@@ -97,7 +103,7 @@ def _graded(picture: Picture, index: Unsigned, plain: Classes, before: Bytes2, a
     codes = np.multiply(after, _STEPS + 1, dtype=np.uint16).reshape(-1)
     codes += steps.reshape(-1)
     del steps
-    totals = unit_totals(picture.rgb.reshape(-1), codes, (len(plain.pixels) + 1) * (_STEPS + 1))[0]
+    totals = unit_totals(picture.shown.reshape(-1), codes, (len(plain.pixels) + 1) * (_STEPS + 1))[0]
     used = np.flatnonzero(totals[:, 3]) + 1
     renumber(codes, used.searchsorted(np.arange(len(totals) + 1), side="right").astype(np.uint16))
     totals = totals[used - 1]

@@ -1,7 +1,7 @@
 """The JND colour histogram (section 3.1), with finer levels in reserve so that it serves any k."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +57,7 @@ class Histogram:
     index: Unsigned
     """(rows, columns): the unit of each pixel from 1, or 0 where it is left out."""
     colors: Singles2
-    """(units, 3): mean RGB."""
+    """(units, 3): mean RGB, as clustered."""
     counts: Ints1
     """(units,): pixels."""
     levels: Shorts2
@@ -66,6 +66,13 @@ class Histogram:
     """(levels,), falling."""
     scatter: Doubles1
     """(1,): the sum of the pixels' squared distances to the colours of their units."""
+    display: Singles2 = field(default_factory=lambda: np.empty((0, 3), np.float32), kw_only=True)
+    """`shown`, or no rows where that is `colors`."""
+
+    @property
+    def shown(self) -> Singles2:
+        """(units, 3): mean RGB, as shown. It differs for a stretched or evenly lit picture, and for bands."""
+        return self.display if len(self.display) else self.colors
 
     def bins(self, at_least: int = 1) -> Bins:
         """The coarsest level with so many bins; failing that, the units themselves."""
@@ -111,15 +118,24 @@ def histogram(picture: Picture, *, threshold: float) -> Histogram:
         index=narrowed(index, len(origins)).reshape(shape),
         levels=np.array(levels, np.uint16),
         thresholds=np.array(thresholds, float),
-        **measured(rgb, index, len(origins)),
+        **measured(picture, index, len(origins)),
     )
 
 
-def measured(rgb: Bytes1, index: Shorts1, units: int) -> dict[str, NDArray[Any]]:
-    """A histogram's `colors`, `counts` and `scatter`."""
-    totals, squares = unit_totals(rgb, index, units)
+def displayed(picture: Picture, index: Unsigned, units: int) -> Singles2:
+    """(units, 3): each unit's mean colour as shown, or no rows where that is as clustered."""
+    if picture.shown is picture.rgb:
+        return np.empty((0, 3), np.float32)
+    totals = unit_totals(picture.shown.reshape(-1), index.reshape(-1).astype(np.uint16, copy=False), units)[0]
+    return (totals[:, :3] / totals[:, 3:]).astype(np.float32)
+
+
+def measured(picture: Picture, index: Shorts1, units: int) -> dict[str, NDArray[Any]]:
+    """A histogram's `colors`, `counts`, `scatter` and `display`."""
+    totals, squares = unit_totals(picture.rgb.reshape(-1), index, units)
     means = totals[:, :3] / totals[:, 3:]
     return {
+        "display": displayed(picture, index, units),
         "colors": means.astype(np.float32),
         "counts": totals[:, 3].copy(),
         "scatter": np.array([max(squares - (means * totals[:, :3]).sum(), 0.0)]),

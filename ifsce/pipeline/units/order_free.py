@@ -31,13 +31,13 @@ class OrderFreeHistogram(Histogram):
         return np.cumsum(self.halvings < count) - 1
 
 
-@recipe("order_free_histogram")
+@recipe("order_free_histogram", version=2)
 def order_free_histogram(picture: Picture, *, threshold: float | None) -> OrderFreeHistogram:
     """Cut the kept colours into at most UNITS units, and bin those at `threshold` or else at THRESHOLDS."""
     rgb, index = picture.rgb.reshape(-1), np.empty(picture.keep.size, np.uint16)
     mark_kept(picture, index)
     halvings = boxes(rgb, index, UNITS)
-    units = measured(rgb, index, len(halvings))
+    units = measured(picture, index, len(halvings))
     thresholds = np.array([threshold], float) if threshold else THRESHOLDS
     commonest_first = np.argsort(-units["counts"], kind="stable")
     levels = _lead(np.ascontiguousarray(units["colors"].T), commonest_first, thresholds)

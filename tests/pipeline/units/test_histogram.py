@@ -3,9 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifsce.pipeline.pixels.picture import picture
+from ifsce.pipeline.classes import LUMA
+from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.pixels.picture import Picture, picture
+from ifsce.pipeline.result import Result
+from ifsce.pipeline.stages import records_after
 from ifsce.pipeline.units.histogram import MAX_CLASSES, MAX_UNITS, histogram
+from ifsce.settings import Settings
 from tests import naive
+from tests.paintings import painting
 
 
 def check_against_algorithm_1(image, keep, threshold):
@@ -58,3 +64,15 @@ def test_noise_at_the_finest_threshold_is_binned_more_coarsely():
     assert found.thresholds[0] > 16
     assert MAX_UNITS / 4 < len(found.counts) <= MAX_UNITS
     assert found.counts.sum() == 300 * 300
+
+
+@pytest.mark.parametrize("method", ["ifsce", "ifsce-paper", "kmeans", "fcm-mcla", "regions"])
+@pytest.mark.parametrize("smooth", [False, True])
+def test_classes_have_the_colours_and_the_order_that_are_shown(method, smooth):
+    rgb = painting(0, 3)[0]
+    picture = Picture(rgb, np.ones(rgb.shape[:2], bool), display=255 - rgb)
+    stages = method_for(Settings.of({"k": 3, "method": method, "smooth": smooth and method != "regions"}))
+    result = Result(stages, records_after(stages, {stages.stages["picture"]: picture}).__getitem__)
+    means = np.array([picture.shown[result.labels == label].mean(axis=0) for label in (1, 2, 3)])
+    np.testing.assert_allclose(result.colors, means, atol=0.51)
+    assert (np.diff(means @ LUMA) > 0).all()
