@@ -1,6 +1,6 @@
 """A folder on a local or mounted disk."""
 
-# ruff: noqa: PTH106, PTH118, PTH123  (pathlib takes longer than the system calls themselves)
+# ruff: noqa: PTH106, PTH118, PTH120, PTH123  (pathlib takes longer than the system calls themselves)
 
 import errno
 import os
@@ -11,11 +11,11 @@ import stat
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from posixpath import dirname
+from os.path import dirname
 from typing import BinaryIO, TypeVar, TypeVarTuple
 
-from ifsce.storage.backends import durable_writes
-from ifsce.storage.backends.folders import CHUNK, Entry, Folder, folders_of
+from ifsce.storage.backends import durable_writes, windows
+from ifsce.storage.backends.folders import CHUNK, Entry, Folder, InUseError, folders_of
 from ifsce.storage.backends.outages import Backoff, OutageError
 from ifsce.storage.backends.ranges import seekable_file
 
@@ -37,7 +37,9 @@ _PASSING = {
 }
 # A bad sector gives EIO too. So after this many retries it is the file's own fault, if its folder answers.
 _RETRIES_OF_A_FILE = 4
-_OPEN_AT_ONCE = 64  # files
+# Readers and virus scanners let go of a file within these retries, which take 0.1 s and 2.5 s.
+_RETRIES_IF_DENIED, _RETRIES_IF_IN_USE = 2, 6
+_OPEN_AT_ONCE = 20  # files on each of eight threads; macOS allows a process 256
 
 
 def is_partial(path: str) -> bool:
@@ -47,36 +49,49 @@ def is_partial(path: str) -> bool:
 class Disk(Folder):
     leaves_partials = True
 
-    def _retried(self, act: Callable[[*Ts], R], *arguments: *Ts) -> R:
+    def _path(self, path: str) -> str:
+        return windows.unlimited(self.locate(path)) if windows.IS_WINDOWS else self.locate(path)
+
+    def _retried(self, act: Callable[[*Ts], R], *arguments: *Ts, if_busy: int = _RETRIES_IF_DENIED) -> R:
         backoff = Backoff(self.location)
         while True:
             try:
                 return act(*arguments)
             except OSError as error:
-                if error.errno not in _PASSING:
+                if not (_passes(error) or (_is_busy(error) and backoff.failures < if_busy)):
                     raise
                 if error.errno == errno.EIO and backoff.failures >= _RETRIES_OF_A_FILE and self._answers():
                     raise
-                backoff.pause(os.strerror(error.errno))
+                backoff.pause(str(error.strerror))
+
+    def _displace(self, act: Callable[..., None], *paths: str) -> None:
+        """Replace or remove the last file, which Windows and its shares refuse while it is open."""
+        try:
+            self._retried(act, *paths, if_busy=_RETRIES_IF_IN_USE)
+        except OSError as error:
+            if not _is_busy(error):
+                raise
+            reason = "The file is open in another program, or read-only"
+            raise InUseError(errno.EBUSY, reason, paths[-1]) from None
 
     def _answers(self) -> bool:
         """Whether the file system is there. Unlike a listing, its free space is not answered from a cache."""
         try:
             shutil.disk_usage(self.location)
         except OSError as error:
-            return error.errno not in _PASSING
+            return not _passes(error)
         return True
 
     def read(self, path: str) -> bytes:
-        return self._retried(_read, self.locate(path))
+        return self._retried(_read, self._path(path))
 
     def open(self, path: str) -> BinaryIO:
-        file = self._retried(_open_to_read, self.locate(path))
+        file = self._retried(_open_to_read, self._path(path))
         size = os.fstat(file.fileno()).st_size
         return seekable_file(size, lambda *span: self._retried(_read_range, file, *span), file.close)
 
     def chunks(self, path: str) -> Iterator[bytes]:
-        with self._retried(_open_to_read, self.locate(path)) as file:
+        with self._retried(_open_to_read, self._path(path)) as file:
             start = 0
             while piece := self._retried(_read_range, file, start, start + CHUNK):
                 yield piece
@@ -84,7 +99,7 @@ class Disk(Folder):
 
     def entry(self, path: str) -> Entry | None:
         try:
-            self._retried(os.lstat, self.locate(path))
+            self._retried(os.lstat, self._path(path))
         except OutageError:
             raise
         except (OSError, ValueError):
@@ -94,7 +109,7 @@ class Disk(Folder):
     def _examine(self, path: str) -> Entry | None:
         """The entry of a name that exists."""
         try:
-            return _entry(path, self._retried(os.stat, self.locate(path)), time.time_ns())
+            return self._entry(path, self._retried(os.stat, self._path(path)), time.time_ns())
         except OutageError:
             raise
         except FileNotFoundError:
@@ -104,9 +119,18 @@ class Disk(Folder):
                 return None
             return Entry(path, problem=f"The file cannot be read: {error.strerror}.")
 
+    def _entry(self, path: str, status: os.stat_result, now: int) -> Entry | None:
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        # Copying can restore a file's size and modification time, but never its change time. FAT has none.
+        modified = status.st_mtime_ns
+        changed = windows.change_time(self._path(path)) if windows.IS_WINDOWS else status.st_ctime_ns
+        settled = abs(now - modified) > _CLOCK_STEP_NS < abs(now - changed)
+        return Entry(path, status.st_size, _stamp(status.st_size, modified, changed), settled)
+
     def is_folder(self, path: str) -> bool:
         try:
-            return stat.S_ISDIR(self._retried(os.stat, self.locate(path)).st_mode)
+            return stat.S_ISDIR(self._retried(os.stat, self._path(path)).st_mode)
         except OutageError:
             raise
         except (OSError, ValueError):
@@ -118,11 +142,11 @@ class Disk(Folder):
         if not self.is_folder(path):
             return
         # Each folder comes with the real paths of itself and of those above it, which show a loop of links.
-        todo = [(path, [_real(self.locate(path))])]
+        todo = [(path, [_real(self._path(path))])]
         while todo:
             folder, above = todo.pop()
             try:
-                children = self._retried(_children, self.locate(folder))
+                children = self._retried(_children, self._path(folder))
             except OutageError:
                 raise
             except OSError as error:
@@ -136,7 +160,7 @@ class Disk(Folder):
                 name, child = children.popitem()  # and with it the status that it keeps
                 try:
                     is_folder = child.is_dir()
-                    entry = None if is_folder else _entry(prefix + name, child.stat(), now)
+                    entry = None if is_folder else self._entry(prefix + name, child.stat(), now)
                 except OSError:
                     is_folder, entry = self.is_folder(prefix + name), self._examine(prefix + name)
                 if entry:
@@ -155,7 +179,7 @@ class Disk(Folder):
         durable: bool = True,
         guard: Callable[[], None] | None = None,
     ) -> str:
-        target, made = self.locate(path), list[str]()
+        target, made = self._path(path), list[str]()
         restarts = durable_writes.RESTARTS if isinstance(data, bytes) else 0  # a stream cannot be read again
         while True:
             partial = self._stage(target, data, durable, made)
@@ -163,7 +187,7 @@ class Disk(Folder):
                 if guard:
                     guard()
                 try:
-                    self._retried(os.replace, partial, target)
+                    self._displace(os.replace, partial, target)
                     break
                 except FileNotFoundError:
                     if (restarts := restarts - 1) < 0:
@@ -173,11 +197,12 @@ class Disk(Folder):
                 raise
         if durable:
             self._sync_folders(map(dirname, [target, *made]))
-        return _stamp(self._retried(os.stat, target))
+        written = self._entry(path, self._retried(os.stat, target), 0)
+        return written.stamp if written else ""
 
     def _stage(self, target: str, data: bytes | Iterable[bytes], durable: bool, made: list[str]) -> str:
         """Write a partial file beside a target."""
-        partial = f"{dirname(target)}/.{secrets.token_hex(8)}{PARTIAL}"
+        partial = os.path.join(dirname(target), f".{secrets.token_hex(8)}{PARTIAL}")
         try:
             if isinstance(data, bytes):
                 self._retried(durable_writes.write, partial, [data], durable, made)
@@ -192,18 +217,18 @@ class Disk(Folder):
 
     def fill(self, path: str, files: Mapping[str, bytes]) -> None:
         names = {f"{path}/{name}": data for name, data in files.items()}
-        targets = [(self.locate(name), data) for name, data in names.items()]
+        targets = [(self._path(name), data) for name, data in names.items()]
         for start in range(0, len(targets), _OPEN_AT_ONCE):
             self._retried(durable_writes.write_together, targets[start : start + _OPEN_AT_ONCE])
         # All the way up, as a folder that another worker has just made may not be synced yet.
-        self._sync_folders(map(self.locate, {"", *folders_of(names)}))
+        self._sync_folders(map(self._path, {"", *folders_of(names)}))
 
     def create(self, path: str, data: bytes) -> bool:
-        target, made = self.locate(path), list[str]()
+        target, made = self._path(path), list[str]()
         for restarts in reversed(range(durable_writes.RESTARTS + 1)):
             partial = self._stage(target, data, True, made)
             try:
-                created = self._retried(durable_writes.link, partial, target)
+                created = self._retried(durable_writes.link, partial, target, if_busy=_RETRIES_IF_IN_USE)
                 break
             except FileNotFoundError:
                 if not restarts:
@@ -214,23 +239,22 @@ class Disk(Folder):
         return created
 
     def _sync_folders(self, folders: Iterable[str]) -> None:
-        for folder in set(folders):
-            self._retried(durable_writes.sync_folder, folder)
+        self._retried(durable_writes.sync_folders, set(folders))
 
     def remove(self, paths: Iterable[str]) -> None:
         paths = list(paths)
         for path in paths:
             with suppress(FileNotFoundError):
-                self._retried(os.unlink, self.locate(path))
+                self._displace(os.unlink, self._path(path))
         for folder in sorted(folders_of(paths), reverse=True):
             with suppress(OSError):  # it still holds something
-                os.rmdir(self.locate(folder))
+                os.rmdir(self._path(folder))
 
     @contextmanager
     def lock(self, path: str, waiting: Callable[[], None]) -> Iterator[None]:
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.locate(path))
+        lock = FileLock(self._path(path))
         try:
             lock.acquire(timeout=0.2)  # long enough for `is_locked` to let go
         except Timeout:
@@ -245,7 +269,7 @@ class Disk(Folder):
         from filelock import FileLock, Timeout
 
         try:
-            with FileLock(self.locate(path), blocking=False):
+            with FileLock(self._path(path), blocking=False):
                 return False
         except Timeout:
             return True
@@ -257,15 +281,17 @@ def _real(folder: str) -> str:
     return os.path.join(os.path.realpath(folder), "")
 
 
-def _stamp(status: os.stat_result) -> str:
-    # Copying can restore a file's size and modification time, but never its change time.
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+def _stamp(*facts: int) -> str:
+    return ":".join(map(str, facts))
 
 
-def _entry(path: str, status: os.stat_result, now: int) -> Entry | None:
-    if not stat.S_ISREG(status.st_mode):
-        return None
-    return Entry(path, status.st_size, _stamp(status), abs(now - status.st_ctime_ns) > _CLOCK_STEP_NS)
+def _passes(error: OSError) -> bool:
+    return error.errno in _PASSING or getattr(error, "winerror", None) in windows.OUT_OF_REACH
+
+
+def _is_busy(error: OSError) -> bool:
+    """Windows reports a file that is open, or is just being replaced, as it does a lack of rights."""
+    return error.errno == errno.EBUSY or (windows.IS_WINDOWS and error.errno == errno.EACCES)
 
 
 def _children(folder: str) -> dict[str, os.DirEntry[str]]:

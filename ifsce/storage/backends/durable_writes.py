@@ -1,16 +1,39 @@
 """The system calls by which `Disk` writes files that survive a power cut."""
 
-# ruff: noqa: PTH102, PTH105, PTH108, PTH110, PTH123  (pathlib takes longer than the calls themselves)
+# ruff: noqa: PTH102, PTH105, PTH108, PTH110, PTH120, PTH123  (pathlib takes longer than the calls)
 
 import errno
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, suppress
-from posixpath import dirname
+from os.path import dirname
 from typing import BinaryIO
+
+from ifsce.storage.backends import windows
 
 # How often a write starts again because another process has removed its empty folder, or its partial file.
 RESTARTS = 3
+
+# How a file system says that it lacks a feature. On macOS, the last two are different numbers.
+_UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTTY, errno.EOPNOTSUPP, errno.ENOTSUP}
+
+
+def _sync(descriptor: int, *, is_last: bool) -> None:
+    _where_supported(os.fsync, descriptor)
+    if sys.platform == "darwin" and is_last:
+        import fcntl
+
+        # There, `fsync` stops at the drive's own cache. This empties it, for all that was synced before.
+        _where_supported(fcntl.fcntl, descriptor, fcntl.F_FULLFSYNC)
+
+
+def _where_supported(call: Callable[..., object], *arguments: int) -> None:
+    try:
+        call(*arguments)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
 
 
 def _make_folder(folder: str, made: list[str]) -> None:
@@ -41,7 +64,7 @@ def write(target: str, pieces: Iterable[bytes], durable: bool, made: list[str]) 
             file.write(piece)
         if durable:
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno(), is_last=True)
 
 
 def write_together(files: Iterable[tuple[str, bytes]]) -> None:
@@ -53,20 +76,21 @@ def write_together(files: Iterable[tuple[str, bytes]]) -> None:
             file.write(data)
             file.flush()
             descriptors.append(file.fileno())
-            if hasattr(os, "posix_fadvise"):  # on Linux, this advice starts the writing
+            if sys.platform == "linux":  # there, this advice starts the writing
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         for descriptor in descriptors:
-            os.fsync(descriptor)
+            _sync(descriptor, is_last=False)  # their folders follow
 
 
 def link(partial: str, target: str) -> bool:
     try:
-        os.link(partial, target)
+        # Windows renames onto no file, and could not remove the link's first name while a reader has it open.
+        (os.rename if windows.IS_WINDOWS else os.link)(partial, target)
     except FileExistsError:
         return False
     except OSError as error:
         # FAT and some network shares have no hard links. There, the run's lock keeps writers apart.
-        if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL):
+        if windows.IS_WINDOWS or error.errno not in {errno.EPERM, errno.EACCES, *_UNSUPPORTED}:
             raise
         if os.path.exists(target):
             return False
@@ -79,15 +103,11 @@ def discard(partial: str) -> None:
         os.unlink(partial)
 
 
-def sync_folder(folder: str) -> None:
-    """Make the names in a folder survive a power cut."""
-    if os.name != "posix":
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno != errno.EINVAL:  # some network shares cannot sync a folder
-            raise
-    finally:
-        os.close(descriptor)
+def sync_folders(folders: Collection[str]) -> None:
+    """Make the names in some folders survive a power cut. Windows opens no folder; NTFS journals names."""
+    for count, folder in enumerate(() if windows.IS_WINDOWS else folders, 1):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _sync(descriptor, is_last=count == len(folders))
+        finally:
+            os.close(descriptor)

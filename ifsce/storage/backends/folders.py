@@ -21,6 +21,10 @@ class Entry(NamedTuple):
     problem: str = ""  # why it cannot be read, where the listing already shows that
 
 
+class InUseError(OSError):
+    """A file cannot be replaced or removed while another program, such as Excel, has it open."""
+
+
 def folders_of(paths: Iterable[str]) -> set[str]:
     """Every folder on the way to some relative paths."""
     found = set()

@@ -48,7 +48,7 @@ def photos(tmp_path_factory):
 def _silent_damage():
     """Rot does not change a file's stamp, so a run cannot see it by itself."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(disk, "_stamp", lambda status: "unchanged")
+        patch.setattr(disk, "_stamp", lambda *_: "unchanged")
         yield
 
 
