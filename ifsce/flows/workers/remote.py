@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import ifsce
 from ifsce.errors import UsageError
+from ifsce.pipeline.clustering import mcla
 from ifsce.storage.store.checksums import digest
 
 if TYPE_CHECKING:
@@ -22,7 +23,17 @@ if TYPE_CHECKING:
 Check = Callable[[], None]  # runs on a worker, and raises UsageError to say what that worker lacks
 
 # These decide the labels or the stored bytes. Dask compares only its own dependencies.
-LIBRARIES = ("numpy", "numba", "scipy", "pymetis", "pillow", "imagecodecs", "simplejpeg", "tifffile", "zarr")
+LIBRARIES: tuple[str, ...] = (
+    "numpy",
+    "numba",
+    "scipy",
+    "pillow",
+    "imagecodecs",
+    "simplejpeg",
+    "tifffile",
+    "zarr",
+)
+LIBRARIES += ("pymetis",) * (mcla.CUT == "metis")
 _WATCH_SECONDS = 1.0
 _passed: set[str] = set()
 
@@ -80,7 +91,7 @@ def release() -> dict[str, str]:
     )
     build = digest(*(path.read_text("utf-8").encode() for path in sources))[:8]
     libraries = {name: ".".join(version(name).split(".")[:2]) for name in LIBRARIES}
-    return {"ifsce": f"{ifsce.__version__}+{build}"} | libraries
+    return {"ifsce": f"{ifsce.__version__}+{build}", "pymetis": "absent"} | libraries
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,24 @@
 """The meta-clustering algorithm of Strehl and Ghosh (section 3.3), over weighted points."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
 import numpy as np
-import pymetis
 
+from ifsce.pipeline.clustering.kmeans import kmeans
+from ifsce.pipeline.clustering.spectral import embed
 from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Ints2
 from ifsce.pipeline.compiled.kernels import kernel
 
-# METIS takes whole edge weights.
-_RESOLUTION = 10_000
+CUT = "metis" if find_spec("pymetis") else "spectral"
+"""What cuts the graph. The paper's METIS has no wheels for Windows, or for Linux on ARM."""
+
+VARIANT = "" if CUT == "metis" else f"+{CUT}"
+"""Ends the recipe's name of every stage that calls `mcla`, since the two cuts can give other labels."""
+
+_RESOLUTION = 10_000  # METIS takes whole edge weights
+_RESTARTS = 8
 
 
 class Consensus(NamedTuple):
@@ -23,7 +31,7 @@ class Consensus(NamedTuple):
 def mcla(members: Ints2, weights: Doubles1, k: int, *, seed: int) -> Consensus:
     """Combine partitions, (members, n) with labels from 0 and the most trusted first, into k classes.
 
-    Each class of each member is a vertex, and edges carry the weighted Jaccard index. METIS cuts the graph
+    Each class of each member is a vertex, and edges carry the weighted Jaccard index. The graph is cut
     into k parts, and a point goes to the part that holds it most often. A tie goes to the earliest member.
     Where that leaves a part with no point, the member that agrees most with the others stands in.
     """
@@ -32,7 +40,8 @@ def mcla(members: Ints2, weights: Doubles1, k: int, *, seed: int) -> Consensus:
     # Identical members leave nothing to cut.
     if (vertices == vertices[0] + vertices[:, :1]).all():
         return Consensus(vertices[0], np.ones(len(weights)))
-    parts = _cut(similarity, k, seed)
+    cut = _metis_cut if CUT == "metis" else _spectral_cut
+    parts = cut(similarity, k, seed) if k < len(similarity) else np.arange(k)
     labels, agreement = _vote(vertices, parts)
     if not np.bincount(labels, minlength=k).all():
         support = [(len(own), similarity[own].sum()) for own in map(np.unique, vertices)]
@@ -46,13 +55,21 @@ def mcla(members: Ints2, weights: Doubles1, k: int, *, seed: int) -> Consensus:
     return Consensus(labels, agreement)
 
 
-def _cut(similarity: Doubles2, k: int, seed: int) -> Ints1:
+def _spectral_cut(similarity: Doubles2, k: int, seed: int) -> Ints1:
+    """The part of each vertex, by k-means on the normalised-cut embedding."""
+    count = len(similarity)
+    block, ones = (similarity + np.eye(count)).astype(np.float32), np.ones(count)
+    rows = embed(block, block[:, :0], np.arange(count), ones, k)
+    return kmeans(rows, ones, k, seed=seed, restarts=_RESTARTS).labels
+
+
+def _metis_cut(similarity: Doubles2, k: int, seed: int) -> Ints1:
     """The part of each vertex.
 
     METIS seeds and draws from C's one `rand`. Threads cannot disturb that, since pymetis holds the GIL.
     """
-    if k == len(similarity):
-        return np.arange(k)
+    import pymetis
+
     strengths = np.ceil(similarity * _RESOLUTION).astype(np.int64)
     sources, targets = np.nonzero(strengths)
     graph = pymetis.CSRAdjacency(np.searchsorted(sources, np.arange(len(similarity) + 1)), targets.copy())
@@ -62,7 +79,9 @@ def _cut(similarity: Doubles2, k: int, seed: int) -> Ints1:
 
 
 @lru_cache(maxsize=8)
-def _options(seed: int) -> pymetis.Options:
+def _options(seed: int) -> Any:
+    import pymetis
+
     return pymetis.Options(seed=seed % 2**31)
 
 

@@ -1,9 +1,21 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
 
+from ifsce.pipeline.clustering import mcla as module
 from ifsce.pipeline.clustering.mcla import _meta_graph, _vote, mcla
 from tests import naive
+
+HAS_METIS = module.CUT == "metis"
+
+
+@pytest.fixture(scope="module", params=["spectral", *["metis"] * HAS_METIS])
+def _each_cut(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(module, "CUT", request.param)
+        yield
 
 
 def test_edges_carry_the_weighted_jaccard_index():
@@ -22,6 +34,7 @@ def test_a_point_goes_to_the_part_that_holds_it_most_often():
     np.testing.assert_array_equal(_vote(vertices, parts), naive.majority(parts[vertices]))
 
 
+@pytest.mark.usefixtures("_each_cut")
 def test_each_members_own_mistake_is_outvoted():
     truth = np.arange(30) // 10
     members = (truth + np.arange(3)[:, None]) % 3
@@ -38,6 +51,7 @@ def test_identical_members_and_a_single_one_are_their_own_consensus():
         assert (consensus.agreement == 1).all()
 
 
+@pytest.mark.usefixtures("_each_cut")
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 6))
 def test_members_that_disagree_still_give_k_classes(seed, k, count):
     rng = np.random.default_rng(seed)
@@ -45,3 +59,18 @@ def test_members_that_disagree_still_give_k_classes(seed, k, count):
     consensus = mcla(members, 10 ** rng.uniform(0, 8, k + 2), k, seed=seed)
     assert set(consensus.labels) == set(range(k))
     assert ((consensus.agreement > 0) & (consensus.agreement <= 1)).all()
+
+
+@pytest.mark.skipif(not HAS_METIS, reason="pymetis has no wheels here")
+@pytest.mark.parametrize("k", [2, 3, 5, 8])
+def test_the_spectral_cut_finds_the_truth_as_well_as_metis(k, monkeypatch):
+    rng, scores = np.random.default_rng(k), {"metis": [], "spectral": []}
+    for seed in range(30):
+        truth, weights = rng.choice(k, 200, p=rng.dirichlet([3] * k)), rng.uniform(1, 99, 200)
+        members = np.where(rng.random((6, 200)) < 0.3, rng.integers(0, k, (6, 200)), truth)
+        members = np.array([rng.permutation(k)[member] for member in members])
+        for cut, found in scores.items():
+            monkeypatch.setattr(module, "CUT", cut)
+            found.append(adjusted_rand_score(truth, mcla(members, weights, k, seed=seed).labels))
+    assert np.mean(scores["metis"]) > 0.8  # which no single member reaches
+    assert np.mean(scores["spectral"]) > np.mean(scores["metis"]) - 0.01
