@@ -162,7 +162,7 @@ def test_a_forgotten_flag_is_named_and_the_previous_tables_are_kept(photos, out,
     before = visible(out)
     capsys.readouterr()
     (notice,) = run(photos, out, batch_size=2).summary["notices"]
-    assert "--smooth was on and is now off; --ignore-color was 255,255,255 and is now not given." in notice
+    assert "--ignore-color was 255,255,255 and is now not given; --smooth was on and is now off." in notice
     assert capsys.readouterr().err == f"{notice}\n"
     for name in ("areas.csv", "images.csv", "run.json"):
         assert kept(out, name) == [before[out / name]]
