@@ -1,6 +1,6 @@
 """Kill real runs at random, and look for damage after every kill.
 
-python -m benchmarks.soak [--kills 200] [--seed 0]
+python -m benchmarks.soak [--kills 200] [--seed 0] [--tiled]
 
 The victim is the driver or a worker. Each kill comes a random time after the store last grew, so it lands
 among the writes. Every finished run must equal an undisturbed one.
@@ -17,13 +17,15 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
+import tifffile
 
 import ifsce
 from ifsce.storage.backends.disk import Disk
 from ifsce.storage.store.commits import Store
 from tests.flows.running import is_gone
-from tests.scenes import COMMAND, collection, published, wait_for
+from tests.scenes import COMMAND, collection, published, scene, wait_for
 
 IMAGES = 120
 
@@ -71,10 +73,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tiled", action="store_true", help="add an image of 105 megapixels")
     options = parser.parse_args()
     dice, kills, commits = random.Random(options.seed), Counter(), 0
     with tempfile.TemporaryDirectory() as scratch:
-        photos, out = collection(Path(scratch) / "photos", IMAGES), Path(scratch) / "out"
+        photos, out = (
+            collection(Path(scratch) / "photos", 4 if options.tiled else IMAGES),
+            Path(scratch) / "out",
+        )
+        if options.tiled:
+            tiles = (scene(0, (512, 512))[:: 1 - number % 2 * 2] for number in range(400))
+            tifffile.imwrite(
+                photos / "slide.tif", tiles, shape=(10240, 10240, 3), dtype=np.uint8, tile=(512, 512)
+            )
         expected = published(Path(ifsce.run(photos, Path(scratch) / "undisturbed", k=3, quiet=True).out))
         for finished in itertools.count(1):
             found = set()

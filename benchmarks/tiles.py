@@ -100,8 +100,8 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             write_mosaic(path := Path(scratch) / "mosaic.tif", side)
             ours = cost(*IFSCE, "run", path, "--out", Path(scratch) / "out", "-k", K, "--quiet")
-            line = f"{side**2 / 1e9:10.2f} {ours.seconds:8.1f} {ours.cpu:12.1f} {ours.seconds * 1e9 / side**2:11.1f}"
-            line += f" {ours.megabytes:5.0f}"
+            line = f"{side**2 / 1e9:10.2f} {ours.seconds:8.1f} {ours.cpu:12.1f}"
+            line += f" {ours.seconds * 1e9 / side**2:11.1f} {ours.megabytes:5.0f}"
             if not options.alone:
                 peer = cost(
                     sys.executable, "-m", "benchmarks.tiles", "--script", path, Path(scratch) / "mask.tif"

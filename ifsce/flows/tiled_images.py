@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ifsce.flows import plan
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.jobs.checkpoints import prefixes
 from ifsce.flows.jobs.image_batch import Attempt
 from ifsce.flows.jobs.segmenting import georeference_of, with_mask
-from ifsce.flows.jobs.tiles import SURE, FittingTiled, Painted, PaintingTiles
+from ifsce.flows.jobs.tiles import SURE, Fitted, FittingTiled, Painted, PaintingTiles
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Work
 from ifsce.pipeline.classes import doubt_bounds
@@ -24,6 +25,7 @@ from ifsce.storage.outputs.tiff_masks import Layout, MaskWriter
 from ifsce.storage.store.catalog import CRASHED, NOT_SCORED, Item, Outcome
 from ifsce.storage.store.commits import Store
 from ifsce.storage.store.heartbeat import Claim
+from ifsce.storage.store.previews import save_preview
 from ifsce.storage.store.tiles import Tile, tiles_of
 
 _LOWEST = 512  # rows of a tile
@@ -47,11 +49,11 @@ class TiledImages:
             for item in self._items:
                 item.fail(f"It is too large to read whole, and {refusal} cannot work in tiles; {_SMALLER}.")
             return
-        palettes = {item.path: item.tiling["palette"] if item.tiling else None for item in self._items}
+        palettes = {i.path: (i.tiling["palette"], i.tiling["reason"]) for i in self._items if i.tiling}
         plain = replace(
             self._fan_out, settings=replace(self._fan_out.settings, smooth=False), index=plan.StoreIndex()
         )
-        work = Work[Item, list[Attempt[dict[str, Any]]]](
+        work = Work[Item, list[Attempt[Fitted]]](
             "fit",
             lambda some: FittingTiled(plain.to(some)),
             lambda item: [Attempt(item, None, CRASHED.reason)],
@@ -59,15 +61,20 @@ class TiledImages:
         unfitted = {item.path: item for item in self._items if not (shared or item.tiling)}
         for attempts in plain.pool.map(work, [[item] for item in unfitted.values()], slight=False):
             for attempt in attempts:
-                palettes[attempt.item.path] = attempt.answer
                 if attempt.answer is None:
                     unfitted[attempt.item.path].fail(attempt.reason)
+                else:
+                    palettes[attempt.item.path] = attempt.answer
         for item in (item for item in self._items if not item.outcome):
-            palette = shared or Palette.of(palettes[item.path])
+            own, reason = palettes.get(item.path, (None, ""))
+            palette = shared or Palette.of(own)
+            method = method_for(self._fan_out.settings, palette)
             margin, grid = margin_of(self._fan_out.settings, palette)
             item.tiling = {"size": self._tile_size(item), "margin": margin, "grid": grid} | {
-                "palette": palettes[item.path],
-                "prefixes": prefixes(method_for(self._fan_out.settings, palette)),
+                "palette": own,
+                "reason": reason,
+                "prefixes": prefixes(method),
+                "picture": method.stages["picture"].key,
             }
 
     def _tile_size(self, item: Item) -> list[int]:
@@ -139,6 +146,7 @@ class _Image:
         self._totals = np.zeros((2, len(self._palette.names)), np.int64)
         self._unexplained = 0
         self._failure = ""
+        self._previews: dict[tuple[int, int], NDArray[np.uint8]] = {}  # by the corner of their tile
         self.files = ExitStack()
         self._writer: MaskWriter | None = None
 
@@ -168,6 +176,8 @@ class _Image:
             self._unexplained += attempt.answer.unexplained
             self._writer = self._writer or self._new_writer()
             self._writer.add(attempt.answer.block)
+            if attempt.answer.preview is not None:
+                self._previews[self._tiles[attempt.item.id].inner[:2]] = attempt.answer.preview
         return not self._left
 
     def _new_writer(self) -> MaskWriter:
@@ -181,6 +191,11 @@ class _Image:
             colors = np.array(list(map(values.color, self._palette.colors)), np.uint8)
             chunks = self._writer.chunks(colors, georeference_of(self.item))
             self.item.outcome = with_mask(self._outcome(), self._fan_out.out, self.item, chunks, claim)
+        if len(self._previews) == len(self._tiles):
+            tops, lefts = (sorted(set(starts)) for starts in zip(*self._previews, strict=True))
+            rows = [np.hstack([self._previews.pop((top, left)) for left in lefts]) for top in tops]
+            save_preview(Store(self._fan_out.out), self.item, np.vstack(rows))
+        self._previews.clear()
         self.files.close()
 
     def _outcome(self) -> Outcome:
@@ -192,11 +207,11 @@ class _Image:
         )
         outcome = Outcome("ok", "", *size, float(sure.sum() / SURE / kept), pixels=pixels.tolist())
         outcome.colors, outcome.bounds = self._palette.colors, (bounds / kept).clip(0, 1).round(6).tolist()
-        reasons = []
+        reasons = [self.item.tiling["reason"]] if self.item.tiling else []
         if self._is_shared:
             outcome.unexplained = share = min(self._unexplained / kept, 1)
             reasons += [f"The classes do not explain {share:.0%} of its pixels."] * (share > UNEXPLAINED)
         if self._fan_out.settings.truth:
             reasons.append(f"{NOT_SCORED} It is too large to read whole; {_SMALLER}.")
-        outcome.reason = " ".join(reasons)
+        outcome.reason = " ".join(filter(None, reasons))
         return outcome

@@ -35,6 +35,10 @@ class TiledResult(Result):
             bounds=np.rint(np.array(outcome.bounds).reshape(-1, 2) * pixels.sum()).astype(np.int64),
         )
 
+    @property
+    def reason(self) -> str:
+        return str(self._item.tiling["reason"]) if self._item.tiling else ""
+
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
         return self._joined("labels", np.uint8)

@@ -106,6 +106,11 @@ class Result:
         return float(self._classes.summary[0])
 
     @property
+    def reason(self) -> str:
+        """Why the labels may be wrong, where a plain check can tell; otherwise empty."""
+        return self._classes.reason
+
+    @property
     def validity(self) -> dict[str, float | None]:
         """`mxb` (lower is better) and `mpbm` (higher is better), or None where undefined."""
         indices = zip(("mxb", "mpbm"), self._classes.summary[1:].tolist(), strict=True)

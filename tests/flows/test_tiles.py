@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import ifsce
 from ifsce.cli.main import main
@@ -12,6 +13,9 @@ from ifsce.flows import plan
 from ifsce.flows.jobs import headers
 from ifsce.flows.jobs.tiles import PaintingTiles
 from ifsce.pipeline.metrics import score
+from ifsce.storage.backends.disk import Disk
+from ifsce.storage.store import previews
+from ifsce.storage.store.catalog import Catalog
 from ifsce.storage.store.commits import Store
 from tests.paintings import painting
 from tests.scenes import computed, published, save, table
@@ -105,6 +109,14 @@ def test_upkeep_knows_the_tiles(slide, out, capsys):
     assert main(["verify", str(out)]) == 1
     run(slide, out)
     assert main(["verify", str(out)]) == 0
+
+
+def test_a_preview_is_taken_as_the_tiles_pass(slide, painted, out, monkeypatch):
+    monkeypatch.setattr(previews, "_SIDE", 700)
+    run(slide, out)
+    (item,) = Catalog.load(store := Store(Disk(str(out)))).items
+    expected = np.asarray(Image.fromarray(painted[0]).reduce(2), float)
+    assert np.abs(previews.load_preview(store, item) - expected).mean() < 8
 
 
 def test_a_mask_and_a_crop_are_read_by_window(slide, out, tmp_path):

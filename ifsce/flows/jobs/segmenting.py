@@ -59,7 +59,7 @@ class Segmenting:
             outcome.scores, outcome.reason = self.judge.score(result.labels, item.truth)
         if result.k:
             outcome.unexplained, reason = flag(method, lineage.record)
-            outcome.reason = f"{reason} {outcome.reason}".strip()
+            outcome.reason = " ".join(filter(None, [reason or result.reason, outcome.reason]))
         if item.mask_path.endswith(".tif"):
             from ifsce.storage.outputs.tiff_masks import encode_tiff_mask
 

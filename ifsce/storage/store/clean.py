@@ -7,6 +7,7 @@ from functools import partial
 
 from ifsce.storage.backends.folders import Entry, Folder
 from ifsce.storage.outputs import documents
+from ifsce.storage.store import previews
 from ifsce.storage.store.catalog import Catalog
 from ifsce.storage.store.commits import Commit, Store, group_files
 from ifsce.storage.store.heartbeat import Heartbeat, exclusive
@@ -36,6 +37,7 @@ class _Use:
         self.prefixes = catalog.all_prefixes or None
         self.images: set[str] | None = None
         self.caution = ""
+        self.previews = {previews.preview_path(item) for item in catalog.items if item.tiling}
         if self.prefixes is None:
             self.caution = "There is no readable catalog, so every checkpoint was kept."
         elif catalog.settings.get("sample"):
@@ -69,9 +71,14 @@ def clean(out: Folder, waiting: Callable[[], None]) -> Freed:
         stored = {lot.prefix for lot in inventory.lots}
         unused = group_files(stored).keys() - group_files(use.prefixes or stored)
         groups = list(filter(None, checkpoints.folder.entries(sorted(unused))))
-        checkpoints.folder.remove(unused)
+        outdated = [
+            entry
+            for entry in (inventory.records if use.images is not None else ())
+            if entry.path.startswith(previews.FOLDER) and entry.path not in use.previews
+        ]
+        checkpoints.folder.remove(entry.path for entry in groups + outdated)
     freed = Freed(caution=use.caution)
-    for waste in (*by_lot, [(OTHER_SETTINGS, groups), (PARTIALS, strays + inventory.partials)]):
+    for waste in (*by_lot, [(OTHER_SETTINGS, groups + outdated), (PARTIALS, strays + inventory.partials)]):
         for kind, entries in waste:
             freed.files[kind] += len(entries)
             freed.sizes[kind] += sum(entry.size for entry in entries)

@@ -36,7 +36,9 @@ from ifsce.storage.store.tiles import tiles_of
 _ROOTS = [root_file(number) for number in range(1, FORMAT + 1)]
 _THREADS = 16  # reading and hashing both release the interpreter
 _MASKS_PER_JOB = 32
-_OUR_RECORD = re.compile(r"runs/(catalog(/[0-9a-f]{32})?|progress|documents|report|replaced)\.json")
+_OUR_RECORD = re.compile(
+    r"runs/(catalog(/[0-9a-f]{32})?|progress|documents|report|replaced|previews/[0-9a-f-]+)\.json"
+)
 _CATALOG = f"{NAME}/{HEAD}"
 
 
