@@ -212,7 +212,8 @@ class Driver:
             earlier=self._earlier_work,
         )
         files[documents.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
-        documents.write_documents(self.out, files)
+        for notice in documents.publish_documents(self.out, files):
+            self.progress.notify(notice)
 
     def report(self) -> None:
         """Write the review page, with pictures of the least confident images."""

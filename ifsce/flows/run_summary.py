@@ -11,6 +11,7 @@ import ifsce
 from ifsce.errors import StoreError
 from ifsce.flows.jobs.scoring import overall
 from ifsce.flows.workers.remote import LIBRARIES
+from ifsce.pipeline.clustering import mcla
 from ifsce.pipeline.collection.flags import UNEXPLAINED
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import Location, absolute
@@ -48,6 +49,7 @@ def summarise(
         "settings": catalog.settings,
         "versions": {"ifsce": ifsce.__version__, "python": platform.python_version()}
         | {name: version(name) for name in (*LIBRARIES, "distributed", "prefect")},
+        "graph_cut": mcla.CUT,
         "timings": {step: round(seconds, 3) for step, seconds in timings.items()},
         "work": {
             "runs": earlier.get("runs", 0) + has_worked,

@@ -11,7 +11,7 @@ from ifsce.pipeline.baselines.points import Points
 from ifsce.pipeline.classes import Classes, classes, dark_to_light, undivided
 from ifsce.pipeline.clustering.cmeans import fill_empty, nearest, packed
 from ifsce.pipeline.clustering.kmeans import group_means
-from ifsce.pipeline.clustering.mcla import mcla
+from ifsce.pipeline.clustering.mcla import VARIANT, mcla
 from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Doubles2, Singles1
 from ifsce.pipeline.stages import recipe
 from ifsce.pipeline.units.histogram import Histogram
@@ -30,7 +30,7 @@ class Partitions:
     """(units,), in 0..1: the share of a unit's membership that its class holds, averaged over the members."""
 
 
-@recipe("consensus")
+@recipe(f"consensus{VARIANT}")
 def consensus(histogram: Histogram, points: Points, members: Partitions, *, seed: int) -> Classes:
     """MCLA, which leaves a lone member as it is. Confidence is the members' agreement times their clarity."""
     if points.k == 0:

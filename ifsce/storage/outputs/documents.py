@@ -13,7 +13,7 @@ from typing import Any
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.storage.backends.disk import Disk, is_partial
-from ifsce.storage.backends.folders import Entry, Folder
+from ifsce.storage.backends.folders import Entry, Folder, InUseError
 from ifsce.storage.outputs import masks, replaced
 from ifsce.storage.outputs.replaced import set_aside
 from ifsce.storage.store import commits
@@ -124,6 +124,28 @@ def write_documents(out: Folder, documents: Mapping[str, bytes]) -> None:
             out.replace(path, documents[path])
 
 
+def publish_documents(out: Folder, documents: Mapping[str, bytes]) -> list[str]:
+    """As `write_documents`, but go beside one that is open, as in Excel. Return what to tell the user."""
+    spares = {path: ".new.".join(path.rsplit(".", 1)) for path in documents}
+    try:
+        write_documents(out, documents)
+    except InUseError:
+        if len(documents) > 1:
+            return [notice for each in documents.items() for notice in publish_documents(out, dict([each]))]
+        ((path, spare),) = spares.items()
+        write_documents(out, {spare: documents[path]})
+        return [
+            f"{out.locate(path)} is open in another program, so it is out of date and {spare} has the "
+            "results; close it and repeat the command to put them in its place."
+        ]
+    if outdated := read_ledger(out).keys() & spares.values():
+        remove_documents(out, sorted(outdated))
+    return []
+
+
 def remove_documents(out: Folder, paths: Sequence[str]) -> None:
+    """One that is open in another program stays, for whatever writes it next."""
     keep_edits(out, paths)
-    out.remove(paths)
+    for path in paths:
+        with suppress(InUseError):
+            out.remove([path])
