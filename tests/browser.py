@@ -1,10 +1,15 @@
 """Headless Chromium, and a made-up run for it to show."""
 
+import base64
 import io
+import json
+import re
 import shutil
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
@@ -73,6 +78,26 @@ def saved(page, button):
     with page.expect_download() as download:
         page.get_by_role("button", name=button).click()
     return download.value.suggested_filename, Path(download.value.path()).read_text("utf-8")
+
+
+def unpacked(grid):
+    values = zlib.decompress(base64.b64decode(grid["data"]))
+    size = len(values) // (grid["width"] * grid["height"])
+    return np.frombuffer(values, f"<u{size}").reshape(grid["height"], grid["width"])
+
+
+def photo_in(sheet):
+    return np.array(Image.open(io.BytesIO(base64.b64decode(sheet["photo"].partition(",")[2]))))
+
+
+@contextmanager
+def client_of(address):
+    """An HTTP client that asks as the served page does."""
+    with httpx.Client(trust_env=False, timeout=PATIENCE / 1000) as client:
+        served = json.loads(re.search(r"^const LIVE = (.*);$", client.get(address).text, re.M)[1])
+        client.base_url, _, token = address.partition("?token=")
+        client.params = {"token": token, "run": served["run"]}
+        yield client
 
 
 def made_up(count, root, k=4):

@@ -18,7 +18,7 @@ from ifsce.flows.open_run import recipe_of
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline.methods import method_for
-from ifsce.report import page
+from ifsce.report import page, provenance
 from ifsce.report.picture_files import PictureFiles, picture_key
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Folder
@@ -59,6 +59,11 @@ def report_run(out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: 
             report.draw_until(deadline, first)
 
 
+def picture_basis(catalog: Catalog) -> list[Any]:
+    """All that decides an image's labels, besides its content."""
+    return [catalog.prefixes, catalog.grouping, sorted(catalog.ignored)]
+
+
 class Reported(NamedTuple):
     location: str
     images: int  # that have a result
@@ -95,7 +100,7 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
 class _Report:
     def __init__(self, out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: Pool) -> None:
         self._out, self._catalog, self._summary, self._pool = out, catalog, summary, pool
-        self.picture_files = PictureFiles.open(out, [catalog.prefixes, catalog.grouping])
+        self.picture_files = PictureFiles.open(out, picture_basis(catalog))
         self.faults: dict[str, str] = {}
 
     def is_current(self) -> bool:
@@ -117,6 +122,7 @@ class _Report:
         """Write the page after the block, with the pictures made so far even if it is interrupted."""
         method = method_for(*recipe_of(self._out, self._catalog))
         document = page.Page(self._out, self._catalog, self._summary, method)
+        provenance.list_inputs(self._out, self._catalog, self._summary)
         self.picture_files.keep_only(self._out, set(map(picture_key, self._ranked)))
         try:
             yield

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ifsce.pipeline.metrics import shared_pixels
-from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.result import Pair, Result
 
 _BACKDROP = 230  # the grey that stands for transparent pixels
@@ -78,7 +76,7 @@ class Subject(Protocol):
 class WholeImage:
     """A subject that fits in memory."""
 
-    original: Picture  # without the run's mask, so that users see what was left out
+    photo: NDArray[np.uint8]
     result: Result
     truth: NDArray[Any] | None = None  # as `renumbered` gives it
     objects: NDArray[Any] | None = None
@@ -87,7 +85,7 @@ class WholeImage:
 
     @property
     def shape(self) -> tuple[int, int]:
-        rows, columns = self.original.keep.shape
+        rows, columns = self.photo.shape[:2]
         return rows, columns
 
     @property
@@ -98,12 +96,8 @@ class WholeImage:
     def pixels(self) -> list[int]:
         return list(self.result.pixels.tolist())
 
-    @cached_property
-    def _photo(self) -> NDArray[np.uint8]:
-        return photo_of(self.original)
-
     def layers(self, patch: Patch) -> Layers:
-        photo = np.asarray(Image.fromarray(self._photo[patch.slices]).reduce(patch.step))
+        photo = np.asarray(Image.fromarray(self.photo[patch.slices]).reduce(patch.step))
         result = self.result.at(patch.pick)
         maps = (self.truth, self.objects, self.zoning)
         others = (None if values is None else patch.pick(values) for values in maps)
@@ -113,10 +107,8 @@ class WholeImage:
         return getattr(self.result.at(pick), "members", {})
 
 
-def photo_of(original: Picture) -> NDArray[np.uint8]:
-    if original.keep.all():
-        return original.shown
-    return np.where(original.keep[..., None], original.shown, np.uint8(_BACKDROP))
+def photo_of(shown: NDArray[np.uint8], valid: NDArray[np.bool_] | None) -> NDArray[np.uint8]:
+    return shown if valid is None else np.where(valid[..., None], shown, np.uint8(_BACKDROP))
 
 
 def thinned(values: NDArray[Any], step: int) -> NDArray[Any]:

@@ -17,7 +17,6 @@ from ifsce.report import provenance
 from ifsce.report.columns import column, columns
 from ifsce.report.picture_files import FOLDER, PictureFiles, picture_key
 from ifsce.storage.backends.folders import Folder
-from ifsce.storage.outputs.documents import PALETTE
 from ifsce.storage.store.catalog import Catalog
 from ifsce.storage.store.checksums import digest
 
@@ -41,6 +40,8 @@ _SCRIPTS = (
     "editor",
     "classes",
     "summary",
+    "live",
+    "applying",
     "address",
     "main",
 )
@@ -70,11 +71,12 @@ class Page:
             "originals": _originals(out, catalog.root),
             "palette": _palette(out, catalog, summary),
             "used": provenance.settings_used(catalog, summary, method),
-            "command": provenance.command(provenance.arguments(summary, out.location)),
+            "command": provenance.command(provenance.arguments(summary, out)),
         }
-        self._data = _literal(columns(catalog) | about)
+        self._data = literal(columns(catalog) | about)
 
-    def render(self, picture_files: PictureFiles) -> bytes:
+    def render(self, picture_files: PictureFiles, served: Mapping[str, Any] | None = None) -> bytes:
+        """`served` is what `ifsce review` adds."""
         places = picture_files.places()
         found = np.full((len(self._images), 2), -1)
         for row, image in enumerate(self._images):
@@ -87,11 +89,13 @@ class Page:
             ],
             "places": column(found, "i4"),
         }
-        script = f"const DATA = {self._data};\nconst ALBUM = {_literal(pictures)};"
+        script = (
+            f"const DATA = {self._data};\nconst ALBUM = {literal(pictures)};\nconst LIVE = {literal(served)};"
+        )
         return frame().replace("$data", script, 1).encode()
 
 
-def _literal(data: Any) -> str:
+def literal(data: Any) -> str:
     """ASCII that nothing in a user's text can break out of, inside a script element."""
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
@@ -107,16 +111,11 @@ def _originals(out: Folder, root: str) -> list[str]:
     return addresses
 
 
-def with_edits(out: Folder, summary: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings to change so that a run takes OUT's own palette, which `--palette` would replace."""
-    return {"palette": out.locate(PALETTE)} if summary["settings"].get("palette") else {}
-
-
 def _palette(out: Folder, catalog: Catalog, summary: Mapping[str, Any]) -> dict[str, Any] | None:
     """The page puts the classes in the blank of the file's text. To parse the rest there might change it."""
     if not (catalog.names and catalog.palette):
         return None
-    words = provenance.arguments(summary, out.location, **with_edits(out, summary))
+    words = provenance.arguments(summary, out, **provenance.with_edits(out, summary))
     blank = digest(json.dumps(catalog.palette).encode())
     return {
         "names": catalog.names,

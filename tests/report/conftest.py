@@ -1,8 +1,12 @@
 """One browser for all the pages. A test that opens one also fails on a console error or a stray request."""
 
+from contextlib import ExitStack
+from threading import Thread
+
 import pytest
 from playwright.sync_api import expect
 
+from ifsce.review.server import listening
 from tests.browser import CHROMIUM, PATIENCE, chromium, settle
 
 expect.set_options(timeout=PATIENCE)
@@ -17,8 +21,24 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens the page of an output folder, or an address."""
+def serve():
+    """Starts `ifsce review` on an output folder, and gives its address."""
+    with ExitStack() as running:
+
+        def serve(out):
+            served = running.enter_context(listening(out, 0))
+            thread = Thread(target=served.serve)
+            thread.start()
+            running.callback(thread.join)
+            running.callback(setattr, served.server, "should_exit", True)
+            return served.address
+
+        yield serve
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """Opens the page of an output folder, or an address. It closes before the server does."""
     context = browser.new_context(viewport={"width": 1024, "height": 600})
     context.set_default_timeout(PATIENCE)
     page, problems, own = context.new_page(), set(), ["file:", "data:", "blob:"]

@@ -1,26 +1,24 @@
 """Which pictures are made, kept and removed."""
 
 import base64
-import io
 import json
 import re
 import shutil
-import zlib
 from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import ifsce
 from ifsce.cli.main import main
 from ifsce.flows import driver, reporting
 from ifsce.flows.jobs import drawing
 from ifsce.pipeline.pixels.picture import picture
-from ifsce.report.layers import WholeImage
+from ifsce.report.layers import WholeImage, photo_of
 from ifsce.report.pictures import draw
 from ifsce.storage.backends import disk
+from tests.browser import photo_in, unpacked
 from tests.scenes import collection, masks, save, scene, table
 
 
@@ -30,12 +28,6 @@ def run(inputs, out, **options):
 
 def report(out, *arguments):
     return main(["report", str(out), "--workers", "0", *arguments])
-
-
-def unpacked(grid):
-    values = zlib.decompress(base64.b64decode(grid["data"]))
-    size = len(values) // (grid["width"] * grid["height"])
-    return np.frombuffer(values, f"<u{size}").reshape(grid["height"], grid["width"])
 
 
 def shown(out):
@@ -235,11 +227,12 @@ def test_the_command_says_what_is_wrong(photos, out, tmp_path, capsys):
 def test_a_large_deep_image_is_shrunk_in_step_with_its_labels_and_hides_what_is_transparent():
     image = np.zeros((30, 2501, 4), np.uint16)
     image[:, 900:, :3], image[:, :2100, 3] = 4095, 65535
-    view = draw(WholeImage(picture(image), ifsce.segment(image, 2, method="ifsce-paper"))).view
-    photo, labels = (
-        np.array(Image.open(io.BytesIO(base64.b64decode(view["photo"].partition(",")[2])))),
-        unpacked(view["labels"]),
-    )
+    view = draw(
+        WholeImage(
+            photo_of(picture(image).shown, picture(image).keep), ifsce.segment(image, 2, method="ifsce-paper")
+        )
+    ).view
+    photo, labels = photo_in(view), unpacked(view["labels"])
     assert photo.shape[:2] == labels.shape == (10, 834)
     assert np.bincount(labels[0]).tolist() == [134, 300, 400]
     assert [np.median(photo[labels == label]) for label in range(3)] == [230, 0, 255]

@@ -1,23 +1,17 @@
 """A worker's job for the review page: draw some images, and write the packs."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ifsce.errors import IfsceError, ImageError
+from ifsce.errors import IfsceError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage
 from ifsce.flows.jobs.image_batch import ImageBatch
-from ifsce.flows.jobs.reading import picture_of
-from ifsce.flows.jobs.scoring import Judge
-from ifsce.pipeline.pixels.picture import Picture, picture
+from ifsce.flows.jobs.subjects import Subjects
 from ifsce.pipeline.result import Result
-from ifsce.report.layers import WholeImage, renumbered
 from ifsce.report.picture_files import Pack, picture_key, write_pack
 from ifsce.report.pictures import Pictures, draw
-from ifsce.settings import RunSettings
-from ifsce.storage.backends.locations import open_folder
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.commits import Store
 
@@ -56,25 +50,21 @@ class Drawing:
             return Drawn(None, {item.path: _reason(error) for item in batch.items})
 
     @cached_property
+    def _subjects(self) -> Subjects:
+        return Subjects(self.batch.reader, self.batch.out, self.batch.palette)
+
+    @cached_property
     def _stored(self) -> Checkpoints:
         return Checkpoints(Store(self.batch.out), self.batch.commits())
 
     def _draw(self, checkpoints: Checkpoints, item: Item) -> Pictures:
         """What the checkpoints lack is computed again, and not committed."""
-        method, (image, mask) = self.batch.method, self.batch.pixels(item)
-        root = method.stages["picture"]
-        lineage = Lineage(checkpoints, item.id, lambda: picture_of(item, root, image, mask))
-        original = picture(image, alpha=False, scale=lineage.record(root).scale)
-        return draw(whole_image(item, self.batch.settings, original, Result(method, lineage.record)))
-
-
-def whole_image(item: Item, settings: RunSettings, original: Picture, result: Result) -> WholeImage:
-    subject = WholeImage(original, result)
-    if settings.truth and item.outcome and item.outcome.scores:
-        with suppress(ImageError):  # the rest is worth seeing, even if the truth has gone
-            first, *_ = Judge(open_folder(settings.truth), settings).references(item.truth[:1])
-            subject.truth = renumbered(first, result.labels, result.k, settings.ignore_label)
-    return subject
+        if item.is_tiled:
+            return draw(self._subjects.tiled(item))
+        pixels = self.batch.pixels(item)
+        picture = self._subjects.picture(item, pixels)
+        result = Result(self.batch.method, Lineage(checkpoints, item.id, lambda: picture).record)
+        return draw(self._subjects.whole(item, pixels, result, picture))
 
 
 def _reason(error: Exception) -> str:

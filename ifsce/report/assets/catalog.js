@@ -1,4 +1,4 @@
-// The run's images, by row. `DATA` comes from columns.py and page.py.
+// The run's images, by row. `DATA` comes from columns.py and page.py, and `LIVE` from the server.
 
 function bytesOf(base64) {
   const text = atob(base64);
@@ -17,7 +17,6 @@ const WIDTH = column(Uint32Array, DATA.width);
 const HEIGHT = column(Uint32Array, DATA.height);
 const LABELS = column(Uint32Array, DATA.classes.count); // the largest label that each mask may have
 const AREA = column(Uint32Array, DATA.classes.area); // the pixels that are not left out
-const LIVE = typeof SERVED === "undefined" ? null : SERVED; // what `ifsce review` adds
 const COLLECTIVE = DATA.palette !== null; // whether a label means the same in every image
 
 // The classes that the page lists, end to end. Those of a row are from `start[row]` to `start[row + 1]`.

@@ -54,7 +54,7 @@ function paletteCard() {
       "p.row",
       {},
       LIVE
-        ? element("button.primary", { onclick: applying.offer }, "Apply to all images…")
+        ? element("button.primary", { onclick: () => applying.offer() }, "Apply to all images…")
         : element("button.primary", { onclick: save }, "Save palette.json"),
       element("button", { onclick: undo }, "Undo all"),
       state,

@@ -1,7 +1,7 @@
 // The images, a page at a time: sorted, searched and filtered.
 
 const PAGE = 60;
-const TILES_AT_ONCE = 6; // originals may be huge, and the first tiles matter most
+const TILES_AT_ONCE = LIVE ? 2 : 6; // originals may be huge, and the first tiles matter most
 
 const FILTERS = {
   all: ["All images", () => true],

@@ -28,7 +28,7 @@ function switchTheme() {
 
 /** Whether the key did something. Fields keep the keys that they use themselves. */
 function press({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
-  if (ctrlKey || metaKey || altKey || byId("keys").open) return false;
+  if (ctrlKey || metaKey || altKey || byId("keys").open || applying.dialog.open) return false;
   if (target === byId("search") && (key === "Enter" || key === "ArrowDown"))
     return gallery.press("ArrowDown");
   if (target.matches("select, input:not([type=range], [type=checkbox])")) return false;
@@ -64,5 +64,6 @@ memory.ready().then(() => {
   viewer.start();
   gallery.start();
   address.start();
+  if (LIVE) applying.start();
   document.body.ariaBusy = false;
 });

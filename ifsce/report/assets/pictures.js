@@ -102,7 +102,8 @@ async function loadFiles(row) {
 /** A sheet of a whole image, with the rest of its record if it has one. `kind` is "tile" or "view". */
 async function loadPictures(row, kind) {
   const drawn = (await record(row, kind)) ?? (LIVE && (await live.pictures(row, kind)));
-  if (!drawn) return { ...(await loadFiles(row)), row, members: [], zones: [] };
+  if (!drawn || drawn.fault)
+    return { ...(await loadFiles(row)), fault: drawn?.fault, row, members: [], zones: [] };
   const [sheet, ...members] = await Promise.all([drawn, ...(drawn.members ?? [])].map(loadSheet));
   const colors = (drawn.colors?.match(/.{6}/g) ?? []).map((digits) => `#${digits}`);
   return { zones: [], ...sheet, row, members, colors };

@@ -13,7 +13,11 @@ function showHeading() {
     : k;
   document.title = `${name} · ifsce review`;
   byId("name").textContent = name;
-  byId("gist").textContent = [settings.method, classes, duration(WORK.seconds), moment(started)].join(" · ");
+  byId("gist").textContent = [
+    settings.method,
+    classes,
+    ...(started ? [duration(WORK.seconds), moment(started)] : []),
+  ].join(" · ");
   byId("image-count").textContent = whole(ROWS.length);
   byId("failure-count").textContent = whole(DATA.failures.length);
   byId("failure-count").classList.toggle("bad", DATA.failures.length > 0);
@@ -94,6 +98,7 @@ function methodsParagraph() {
 
 function showRun(panel) {
   const { images, input, passed_over, scores, stages, started, timings, versions } = DATA.summary;
+  if (!started) return fill(panel, element("p.nothing", {}, "The run has not finished."));
   const listed = (object, format) =>
     facts(Object.entries(object).map(([name, value]) => [name, format(value)]));
   const scored = Object.entries(STORED).filter(([name]) => scores?.[name] != null);

@@ -1,0 +1,130 @@
+"""A run's images as the review page sees them: whole, or read by window from overviews."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ifsce.errors import ImageError
+from ifsce.flows.jobs.planes import Values, chosen_channels, plane_values
+from ifsce.flows.jobs.reading import CHANGED, Reader, failing_alone, picture_of
+from ifsce.flows.jobs.scoring import Judge
+from ifsce.pipeline.collection.palette import Palette
+from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.pixels.picture import Picture
+from ifsce.pipeline.result import Pair, Result
+from ifsce.pipeline.stages import Method
+from ifsce.report.layers import Layers, Patch, Pick, WholeImage, photo_of, renumbered
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.inputs.sources import Source, Window, open_source
+from ifsce.storage.outputs.masks import read_mask
+from ifsce.storage.store.catalog import Item
+
+_BLOCK = 2048  # pixels a side that are read at once
+
+
+@dataclass(frozen=True)
+class Subjects:
+    reader: Reader
+    out: Folder
+    palette: Palette | None
+
+    @cached_property
+    def method(self) -> Method:
+        return method_for(self.reader.settings, self.palette)
+
+    def picture(self, item: Item, pixels: Values) -> Picture:
+        return picture_of(item, self.method.stages["picture"], *pixels)
+
+    def whole(self, item: Item, pixels: Values, result: Result, picture: Picture | None = None) -> WholeImage:
+        """`picture` is that of the pixels, if it has been made already."""
+        settings, shown = self.reader.settings, (picture or self.picture(item, pixels)).shown
+        # What a mask or a crop leaves out must be seen, to be judged.
+        subject = WholeImage(photo_of(shown, None if settings.mask or settings.crop else pixels[1]), result)
+        if settings.truth and item.outcome and item.outcome.scores:
+            with suppress(ImageError):  # the rest is worth seeing, even if the truth has gone
+                first, *_ = Judge(open_folder(settings.truth), settings).references(item.truth[:1])
+                subject.truth = renumbered(first, result.labels, result.k, settings.ignore_label)
+        return subject
+
+    def tiled(self, item: Item) -> "TiledImage":
+        if self.reader.stamp(item) != item.file_stamp and not self.reader.is_unchanged(item):
+            raise ImageError(CHANGED)
+        return TiledImage(self, item)
+
+
+@dataclass(frozen=True)
+class TiledImage:
+    """A subject of any size. A patch takes memory for its own values and for one block, and no more."""
+
+    run: Subjects
+    item: Item
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.item.rows, self.item.columns
+
+    @property
+    def colors(self) -> NDArray[np.uint8]:
+        digits = "".join(self.item.outcome.colors if self.item.outcome else ()).replace("#", "")
+        return np.frombuffer(bytes.fromhex(digits), np.uint8).reshape(-1, 3)
+
+    @property
+    def pixels(self) -> list[int]:
+        return self.item.outcome.pixels if self.item.outcome else []
+
+    @property
+    def zones(self) -> list[dict[str, Any]]:
+        return []
+
+    def members(self, pick: Pick) -> Mapping[Pair, NDArray[Any]]:
+        return {}
+
+    def layers(self, patch: Patch) -> Layers:
+        reader, path = self.run.reader, self.item.file_path
+        with failing_alone(reader.root, path), open_source(reader.root, path, reader.max_pixels) as source:
+            return Layers(self._photo(source, patch), self._labels(patch))
+
+    def _labels(self, patch: Patch) -> NDArray[Any]:
+        """From the mask's coarsest overview that has a label for each value."""
+        level = patch.step.bit_length() - 1
+        down, across = (
+            np.minimum(np.arange(part.start, part.stop, patch.step) + patch.step // 2, part.stop - 1) >> level
+            for part in patch.slices
+        )
+        window = [int(n) for n in (down[0], across[0], down[-1] - down[0] + 1, across[-1] - across[0] + 1)]
+        labels = read_mask(self.run.out, self.item.mask_path, window, level)
+        return np.asarray(labels[np.ix_(down - down[0], across - across[0])])
+
+    def _photo(self, source: Source, patch: Patch) -> NDArray[np.uint8]:
+        """From the file's coarsest level that has a pixel for each value."""
+        item, settings = self.item, self.run.reader.settings
+        scene = source.scenes[item.plane[0] if item.plane else 0]
+        # A level's size is rounded, so its reduction may be a little over a whole number.
+        level = max(n for n, size in enumerate(scene.levels) if item.columns <= (size[1] + 1) * patch.step)
+        size, channels = scene.levels[level], chosen_channels(scene, settings.channels)
+        photo = np.empty((*patch.shape, 3), np.uint8)
+        side = max(1, int(_BLOCK * item.columns / size[1] / patch.step))
+        for corner in product(*(range(0, length, side) for length in patch.shape)):
+            block = photo[corner[0] : corner[0] + side, corner[1] : corner[1] + side]
+            (top, bottom), (left, right) = (
+                [min((start + at * patch.step) * length / whole, length) for at in (first, first + count)]
+                for start, first, count, length, whole in zip(
+                    patch[:2], corner, block.shape[:2], size, self.shape, strict=True
+                )
+            )
+            y, x = int(top), int(left)
+            window = Window(y, x, math.ceil(bottom) - y, math.ceil(right) - x)
+            pixels = plane_values(source, item.plane, replace(settings, level=level), channels, window)
+            image = Image.fromarray(photo_of(self.run.picture(item, pixels).shown, pixels[1]))
+            box = (left - x, top - y, right - x, bottom - y)
+            block[...] = np.asarray(image.resize((block.shape[1], block.shape[0]), Image.Resampling.BOX, box))
+        return photo

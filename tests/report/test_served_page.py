@@ -1,0 +1,63 @@
+"""The page that `ifsce review` serves, in a real browser."""
+
+import json
+import shlex
+
+import numpy as np
+from playwright.sync_api import expect
+
+import ifsce
+from ifsce.flows import reporting
+from tests.browser import DISTINCT, listed, settle, show, staged
+from tests.scenes import masks, save, scene, table
+
+
+def run(inputs, out, **options):
+    ifsce.run(inputs, out, **{"k": 3, "workers": 0, "quiet": True} | options)
+    return out
+
+
+def test_an_undrawn_image_is_shown_pixel_for_pixel_and_marks_outlast_the_server(
+    visit, serve, tmp_path, out, monkeypatch
+):
+    monkeypatch.setattr(reporting._Report, "missing", lambda *_: [])
+    image = scene(3, (481, 1300))
+    save(tmp_path / "in/a.tif", image)
+    page = visit(serve(run(tmp_path / "in", out)))
+    expect(page.locator(".tile canvas")).to_have_count(2)
+    show(page, "a.tif")
+    page.click("#zoom")
+    page.fill("#opacity", "100")
+    middle = np.s_[:, 293:1007]
+    np.testing.assert_array_equal(staged(page), DISTINCT[masks(out)["a.tif"][middle]])
+    page.keyboard.press("1")
+    np.testing.assert_array_equal(staged(page), image[middle])
+    page.keyboard.press("x")
+    settle(page)
+    visit(serve(out)).select_option("#only", "Marked")
+    assert listed(page) == ["a.tif"]
+
+
+def test_edits_are_saved_in_place_and_one_button_applies_them(visit, serve, photos, out, tmp_path):
+    given = run(photos, tmp_path / "first", classes="collection") / "palette.json"
+    original = given.read_bytes()
+    page = visit(serve(run(photos, out, palette=given, sample=2)))
+    page.get_by_role("tab", name="Classes").click()
+    page.get_by_label("Name of class 1").fill("leaf")
+    page.get_by_label("Ignore class 3").check()
+    page.get_by_label("Merge class 2").select_option("with leaf")
+    expect(page.locator("#classes [role=status]")).to_have_text("2 classes, saved in palette.json")
+    saved = json.loads((out / "palette.json").read_text())["classes"]
+    assert [(each["name"], each["ignore"]) for each in saved] == [("leaf", False)] * 2 + [("class 3", True)]
+    page.get_by_role("button", name="Apply to all").click()
+    assert shlex.split(page.text_content("#same-command pre"))[:3] == ["ifsce", "run", str(photos)]
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#run-progress")).to_be_visible()
+    page.get_by_role("button", name="Stop").click()
+    expect(page.locator("#run-state")).to_contain_text("Stopped")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#image-count")).to_have_text("5")
+    settle(page)
+    expect(page.locator("#pending")).to_be_hidden()
+    assert [(row["name"], float(row["fraction"])) for row in table(out, "areas.csv")] == [("leaf", 1)] * 5
+    assert given.read_bytes() == original
