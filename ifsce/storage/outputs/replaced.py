@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 from ifsce.errors import StoreError
@@ -15,11 +16,12 @@ _RECORD = f"{commits.NAME}/runs/replaced.json"
 _EDIT = re.compile(rf"{FOLDER}/(.*)\.[0-9a-f]{{8}}(\.\w+)", re.DOTALL)
 
 
-def set_aside(out: Folder, path: str, data: bytes, tag: str = "") -> None:
-    """The tag, by default a hash of the content, goes before the name's suffix."""
+def set_aside(out: Folder, path: str, data: bytes | Iterable[bytes], tag: str = "") -> None:
+    """The tag, by default a hash of the content, goes before the name's suffix. Chunks need one."""
     if data:  # a power cut can leave an empty file
         stem, suffix = posixpath.splitext(path)
-        out.replace(f"{FOLDER}/{stem}.{tag or digest(data)[:8]}{suffix}", data)
+        tag = digest(data)[:8] if isinstance(data, bytes) and not tag else tag
+        out.replace(f"{FOLDER}/{stem}.{tag}{suffix}", data)
 
 
 class Arrivals:

@@ -51,6 +51,7 @@ class Outcome(_Terse):
     unexplained: float | None = None  # the share of pixels that are far from every class of the collection
     scores: dict[str, float] = field(default_factory=dict)
     mask_stamp: str = ""
+    measures: dict[str, Any] | None = None  # what was measured, with its `basis`; or else a `reason`
 
     @property
     def is_flagged(self) -> bool:
@@ -119,13 +120,14 @@ class Catalog:
     names: list[str] = field(default_factory=list)  # and the classes' names, from label 1
     dormant: dict[str, Any] | None = None  # without them, the last palette, for when they are asked for again
     grouping: str = ""  # changes with the palette as far as that decides labels, and so with no name
+    measures: dict[str, str] = field(default_factory=dict)  # where each kind of measurement is stored
     format: int = FORMAT
 
     @property
     def all_prefixes(self) -> set[str]:
-        """Those of tiles too."""
+        """Those of tiles and measurements too."""
         tiled = (item.tiling["prefixes"].values() for item in self.items if item.tiling)
-        return set(self.prefixes.values()).union(*tiled)
+        return set(self.prefixes.values()).union(self.measures.values(), *tiled)
 
     @property
     def ignored(self) -> set[int]:
