@@ -120,6 +120,31 @@ def geotiff(image, crs, transform, tags=None, names=(), mask=None, driver="GTiff
         return memory.read()
 
 
+def heic(image, **options):
+    import pillow_heif
+
+    file = BytesIO()
+    picture = pillow_heif.from_bytes("RGB", image.shape[1::-1], image.tobytes())
+    picture.save(file, quality=-1, chroma=444, **options)
+    return file.getvalue()
+
+
+def ome_zarr(path, stack, version=3, **options):
+    """Write a (t, 2, z, y, x) array in two levels, with pixels of 0.25 by 0.5 micrometres."""
+    import zarr
+
+    space = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    scales = [[{"type": "scale", "scale": [1, 1, 1, 0.25 * step, 0.5 * step]}] for step in (1, 2)]
+    image = {
+        "axes": [{"name": "t", "type": "time"}, {"name": "c", "type": "channel"}, *space],
+        "datasets": [{"path": str(at), "coordinateTransformations": each} for at, each in enumerate(scales)],
+    }
+    about = {"multiscales": [image], "omero": {"channels": [{"label": "DAPI"}, {"label": "GFP"}]}}
+    group = zarr.create_group(path, zarr_format=version, attributes={"ome": about} if version == 3 else about)
+    for name, values in ("0", stack), ("1", stack[..., ::2, ::2]):
+        group.create_array(name, data=values, chunks=(1, 1, 1, 16, 16), **options)
+
+
 def oriented(image, orientation, kind="JPEG"):
     """A file that a viewer shows as `image`."""
     stored = np.ascontiguousarray(STORED[orientation](image))
@@ -262,6 +287,10 @@ SAME_PICTURE = {
     "adobe.webp": lambda: adobe_patches("WEBP", lossless=True),
     "rgb.avif": lambda: saved(patches(), "AVIF", **_FINE_AVIF),
     "adobe.avif": lambda: adobe_patches("AVIF", **_FINE_AVIF),
+    "rgb.heic": lambda: heic(patches()),
+    "adobe.heic": lambda: heic(
+        (in_adobe_rgb(patches()) * 255).round().astype(np.uint8), icc_profile=adobe_profile()
+    ),
     "rgb.tif": lambda: tiff(patches()),
     "tiled.tif": lambda: tiff(patches(), tile=(16, 32), compression="zlib"),
     "planar.tif": lambda: tiff(_planes(), **_PLANAR),

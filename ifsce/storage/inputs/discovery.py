@@ -20,10 +20,12 @@ from ifsce.storage.backends.locations import (
     open_folder,
     parent_and_name,
     resolved,
+    split,
 )
 from ifsce.storage.backends.outages import OutageError
 from ifsce.storage.inputs import path_lists
-from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
+from ifsce.storage.inputs.folder_images import is_ome_zarr, source_entry
+from ifsce.storage.inputs.formats import IMAGE_SUFFIXES, suffix_of
 from ifsce.storage.outputs import documents
 from ifsce.storage.store import commits
 
@@ -54,7 +56,7 @@ class _Source(NamedTuple):
 def discover(inputs: Sequence[Location], out: str | None, references: Sequence[str] = ()) -> Listing:
     """List the images. Nothing that ifsce writes is taken, nor the folders of references."""
     locations = [absolute(given) for given in inputs]
-    homes = {parent_and_name(location)[0] for location in locations if _suffix(location) in IMAGE_SUFFIXES}
+    homes = {parent_and_name(location)[0] for location in locations if suffix_of(location) in IMAGE_SUFFIXES}
     sources = [source for given in zip(inputs, locations, strict=True) for source in _sources(*given, homes)]
     named = ", ".join(map(str, inputs[:3])) + (", ..." if len(inputs) > 3 else "")
     if not inputs:
@@ -83,6 +85,7 @@ def _sources(given: Location, location: str, homes: Container[str]) -> Iterator[
             is_list = path_lists.is_path_list(location)
         for named in path_lists.read_path_list(location) if is_list else [location]:
             is_folder = not _is_image_url(named) and open_folder(named).is_folder("")
+            is_folder = is_folder and not is_ome_zarr(*split(named))
             yield _Source(named) if is_folder else _Source(*parent_and_name(named))
         return
     # Brackets are common in real names, so only the part that does not exist is a pattern.
@@ -94,13 +97,9 @@ def _sources(given: Location, location: str, homes: Container[str]) -> Iterator[
     yield _Source(base, pattern=tuple(pattern))
 
 
-def _suffix(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
-
-
 def _is_image_url(location: str) -> bool:
     """These are taken for files, and looked up together: there may be too many for a request each."""
-    return is_url(location) and _suffix(location) in IMAGE_SUFFIXES
+    return is_url(location) and suffix_of(location) in IMAGE_SUFFIXES
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str], *, partly: bool = False) -> bool:
@@ -139,10 +138,12 @@ class _Search:
             else:
                 yield from self._below(base, source.pattern)
         for path, entry in zip(files, self.root.entries(files), strict=True):
-            if entry and entry.problem and not _suffix(path):
+            if entry and entry.problem and not suffix_of(path):
                 raise self._away(entry)
             if entry:
                 yield from self._images([entry], named=True)
+            elif is_ome_zarr(self.root, path) and (whole := source_entry(self.root, path)):
+                yield whole
             elif self.root.is_folder(path):
                 yield from self._below(path)
             elif is_url(self.root.location):
@@ -161,14 +162,21 @@ class _Search:
             below = path.removeprefix(base).lstrip("/")
             return not pattern or _matches(below.split("/"), pattern, partly=partly)
 
-        entries = self.root.walk(
-            base, lambda path: matches(path, partly=True) and self._enters(path), mark=EXPORT_MARK
-        )
-        for entry in entries:
+        whole: list[str] = []  # the folders that are each one image
+
+        def enters(path: str) -> bool:
+            if not (matches(path, partly=True) and self._enters(path)):
+                return False
+            if is_image := is_ome_zarr(self.root, path):
+                whole.append(path)
+            return not is_image
+
+        for entry in self.root.walk(base, enters, mark=EXPORT_MARK):
             if entry.path == base:
                 raise self._away(entry)
             if matches(entry.path):
                 yield from self._images([entry])
+        yield from filter(None, (source_entry(self.root, path) for path in whole if matches(path)))
 
     def _away(self, entry: Entry) -> OutageError:
         """For an input that is itself out of reach, which says nothing about the images in it."""
@@ -191,7 +199,7 @@ class _Search:
     def _images(self, entries: Iterable[Entry], named: bool = False) -> Iterator[Entry]:
         for entry in entries:
             name = entry.path.rpartition("/")[2]
-            suffix = _suffix(name)
+            suffix = suffix_of(name)
             is_image = (suffix in IMAGE_SUFFIXES or (named and not suffix)) and not name.startswith("._")
             # A broken link with a bare name may be a folder of images on a drive that is not mounted.
             if is_image or (entry.problem and ("." not in name or self.root.is_folder(entry.path))):

@@ -34,21 +34,25 @@ _FORMATS = (
     ),
     Format("WebP", "webp", rb"RIFF.{4}WEBP", "decoding.webp:read_header"),
     Format("AVIF", "avif", rb".{4}ftyp(?:.{4}){0,8}?avi[fs]", "decoding.avif:read_header"),
+    Format("HEIC", "heic heif hif", rb".{4}ftyp(?:he[iv][cxms]|m[is]f1)", "decoding.heic:read_header"),
     Format("GIF", "gif", rb"GIF8[79]a", "decoding.bitmaps:read_gif_header"),
     Format("BMP", "bmp", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "decoding.bitmaps:read_bmp_header"),
     Format("Netpbm", "pbm pgm ppm pnm", rb"P[1-6]\s+[#\d]", "decoding.bitmaps:read_netpbm_header"),
+    Format("Zeiss CZI", "czi", rb"ZISRAWFILE", "sources.czi:CziSource", "czi"),
+    Format("Nikon ND2", "nd2", rb"\xda\xce\xbe\x0a", "sources.nd2:Nd2Source", "nd2"),
+    Format("Leica LIF", "lif", rb"\x70\0\0\0.{4}\x2a", "sources.lif:LifSource", "lif"),
 )
+OME_ZARR = Format("OME-Zarr", "zarr", b"", "sources.ome_zarr:OmeZarrSource")  # a folder, known by its name
 
 # A run must report a file of these types, not pass over it.
 _OTHER_SUFFIXES = (
-    "heic heif hif jxl jp2 j2k jpf jpx jxr psd psb xcf exr hdr tga pcx qoi pam pfm dib",
+    "jxl jp2 j2k jpf jpx jxr psd psb xcf exr hdr tga pcx qoi pam pfm dib",
     "3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw",
-    "x3f czi nd2 lif oib oif oir vsi ims zvi mrxs dm3 dm4 dcm fits",
+    "x3f oib oif oir vsi ims zvi mrxs dm3 dm4 dcm fits",
 )
 _UNREADABLE = (
     (rb"II\*\0.{4}(?:CR\x02|IIII)|IIR[OS]|MMOR|IIU\0|II.{4}HEAPCCDR", "a camera raw image"),
     (rb"FUJIFILMCCD-RAW|FOVb|\0MRM|.{4}ftypcrx ", "a camera raw image"),
-    (rb".{4}ftyp(?:he[iv][cxms]|m[is]f1)", "a HEIC image"),
     (rb"\xff\x0a|\0\0\0\x0cJXL ", "a JPEG XL image"),
     (rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ", "a JPEG 2000 image"),
     (rb"II\xbc", "a JPEG XR image"),
@@ -56,9 +60,6 @@ _UNREADABLE = (
     (rb"gimp xcf", "a GIMP document"),
     (rb"\x76\x2f\x31\x01", "an OpenEXR image"),
     (rb"#\?(?:RADIANCE|RGBE)", "a Radiance HDR image"),
-    (rb"ZISRAWFILE", "a Zeiss CZI microscope image"),
-    (rb"\xda\xce\xbe\x0a", "a Nikon ND2 microscope image"),
-    (rb"\x70\0\0\0.{4}\x2a", "a Leica LIF microscope image"),
     (rb".{128}DICM", "a DICOM image"),
     (rb"SIMPLE  =", "a FITS image"),
     (rb"%PDF-", "a PDF document"),
@@ -75,6 +76,10 @@ def suffix_of(path: str) -> str:
     return posixpath.splitext(path)[1].lower()
 
 
+def is_folder_image(path: str) -> bool:
+    return suffix_of(path) == f".{OME_ZARR.suffixes}"
+
+
 def identify(head: bytes) -> Format:
     """The format of a file that starts with these bytes."""
     if not head:
@@ -85,5 +90,5 @@ def identify(head: bytes) -> Format:
     for signature, kind in _UNREADABLE:
         if re.match(signature, head, re.DOTALL):
             raise unreadable(kind)
-    names = ", ".join(each.name for each in _FORMATS)
+    names = ", ".join(each.name for each in (*_FORMATS, OME_ZARR))
     raise ImageError(f"The file is not an image of a type that can be read ({names}).")

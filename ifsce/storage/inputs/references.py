@@ -13,7 +13,7 @@ from ifsce.storage.backends.folders import Entry
 from ifsce.storage.backends.locations import Location, is_within, open_folder, resolved
 from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
 
-_SUFFIXES = IMAGE_SUFFIXES | {".mat"}
+_SUFFIXES = IMAGE_SUFFIXES | {".mat", ".zarr"}
 _TAG = re.compile(
     r"(?<=[^/])[-_. ](?:masks?|gt|truth|labels?|annotation|seg|segmentation|(image|img|pred|prediction))$",
     re.IGNORECASE,

@@ -12,18 +12,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from io import BytesIO
 from pkgutil import resolve_name
+from typing import BinaryIO, cast
 
 from ifsce.errors import ImageError
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import is_url
 from ifsce.storage.inputs import formats
+from ifsce.storage.inputs.folder_images import files_of, source_entry
 from ifsce.storage.inputs.sources.pictures import PictureSource
 from ifsce.storage.inputs.sources.scene import Georeference, Plane, Scene, Window
 from ifsce.storage.inputs.sources.source import Opening, Source
 from ifsce.storage.store.checksums import digest
 
-__all__ = ["Georeference", "Plane", "Scene", "Source", "Window", "open_source", "source_id"]
+__all__ = ["Georeference", "Plane", "Scene", "Source", "Window", "open_source", "source_entry", "source_id"]
 
 _LARGE_OBJECT = 2**28  # bytes
 
@@ -34,22 +36,26 @@ def open_source(
 ) -> Iterator[Source]:
     """`data` is the file's bytes, if they have been read already. Then there need be no folder."""
     with ExitStack() as closing:
-        # tifffile's objects form cycles, which would keep the bytes alive if the stream stayed open.
-        file = closing.enter_context(folder.open(path) if folder and data is None else BytesIO(data or b""))
-        found = formats.identify(file.read(formats.HEAD))
-        file.seek(0)
+        if folder and formats.is_folder_image(path):
+            found, file = formats.OME_ZARR, cast(BinaryIO, BytesIO())
+        else:
+            # tifffile's objects form cycles, which would keep the bytes alive if the stream stayed open.
+            file = closing.enter_context(
+                folder.open(path) if folder and data is None else BytesIO(data or b"")
+            )
+            found = formats.identify(file.read(formats.HEAD))
+            file.seek(0)
         yield _source(found, Opening(found.name, folder, path, file, max_pixels, closing))
 
 
 def _source(found: formats.Format, opening: Opening) -> Source:
     try:
         reader = resolve_name(f"ifsce.storage.inputs.{found.reader}")
-    except ImportError:
-        if not found.extra:
-            raise
+    except ModuleNotFoundError as error:
+        wanted = f"ifsce[{found.extra}]" if found.extra else str(error.name).replace("_", "-")
         raise ImageError(
-            f'A {found.name} file needs a part that is not installed; run pip install "ifsce[{found.extra}]".'
-        ) from None
+            f'A {found.name} file needs a part that is not installed; run pip install "{wanted}".'
+        ) from error
     source: Source = reader(opening) if isinstance(reader, type) else PictureSource(opening, reader)
     return source
 
@@ -59,9 +65,11 @@ def source_id(folder: Folder, path: str) -> str:
 
     A large object in a bucket is known by its size and ETag, since a run may need only a part of it.
     """
-    if is_url(folder.location) and (entry := folder.entry(path)) and entry.size >= _LARGE_OBJECT:
+    if is_url(folder.location) and (entry := source_entry(folder, path)) and entry.size >= _LARGE_OBJECT:
         return digest(entry.stamp.encode())
     state = hashlib.sha256()
-    for chunk in folder.chunks(path):
-        state.update(chunk)
+    for part in (entry.path for entry in files_of(folder, path)) if formats.is_folder_image(path) else [path]:
+        state.update(part[len(path) :].encode(errors="replace"))
+        for chunk in folder.chunks(part):
+            state.update(chunk)
     return state.hexdigest()[:32]

@@ -15,12 +15,18 @@ _SPELLINGS = {
 _METRES = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
 
 
-def in_metres(down: object, across: object, unit: object) -> tuple[float, float] | None:
-    """A pixel's size, or None if the file gives no true one. Inches are a printer's unit, and never count."""
-    name = str(unit).strip().lower().replace("metre", "meter")
+def in_metres(down: object, across: object, *units: object) -> tuple[float, float] | None:
+    """A pixel's size, from one unit or one for each side; None if the file gives no true one.
+
+    Inches are a printer's unit, and never count.
+    """
     try:
-        factor = _METRES.get(name) or _METRES[name.removesuffix("s") if len(name) > 2 else name]
-        size = float(str(down)) * factor, float(str(across)) * factor
+        size = float(str(down)) * _metres(units[0]), float(str(across)) * _metres(units[-1])
     except (KeyError, ValueError):
         return None
     return size if all(isfinite(side) and side > 0 for side in size) else None
+
+
+def _metres(unit: object) -> float:
+    name = str(unit).strip().lower().replace("metre", "meter")
+    return _METRES[name.removesuffix("s") if len(name) > 3 else name]

@@ -1,0 +1,97 @@
+"""OME-Zarr 0.1 to 0.5: one image, a plate, or the series that bioformats2raw writes."""
+
+from collections.abc import Iterator
+from itertools import count, takewhile
+from typing import Any
+
+import numpy as np
+import zarr
+
+from ifsce.errors import ImageError
+from ifsce.storage.backends.folders import Folder
+from ifsce.storage.inputs.decoding.raster import Raster
+from ifsce.storage.inputs.folder_images import ome_attributes
+from ifsce.storage.inputs.sources.axes import Axes
+from ifsce.storage.inputs.sources.instruments import bands_of, scene_of
+from ifsce.storage.inputs.sources.lengths import in_metres
+from ifsce.storage.inputs.sources.scene import Plane, Scene, Window
+from ifsce.storage.inputs.sources.source import Opening, Source
+from ifsce.storage.inputs.sources.tiff_windows import LARGEST_BLOCK
+from ifsce.storage.inputs.sources.zarr_store import FolderStore
+
+_LETTERS = {"time": "T", "channel": "C"}
+
+
+class _Image:
+    """The specification puts the axes of space last, and the levels from the largest down."""
+
+    def __init__(self, folder: Folder, path: str, attributes: dict[str, Any]) -> None:
+        self.attributes, self.about = attributes, attributes["multiscales"][0]
+        store = FolderStore(folder)
+        arrays = [
+            zarr.open_array(store, path=f"{path}/{each['path']}".lstrip("/"), mode="r")
+            for each in self.about["datasets"]
+        ]
+        # A level that has fewer slices does not show the same planes.
+        self.arrays = [array for array in arrays if array.shape[:-2] == arrays[0].shape[:-2]]
+        listed = self.about.get("axes", "tczyx"[-arrays[0].ndim :])
+        self.described = [each if isinstance(each, dict) else {"name": each} for each in listed]
+        letters = [_LETTERS.get(each.get("type", ""), each["name"].upper()) for each in self.described]
+        if len(letters) != arrays[0].ndim or {"C", "T"} & {*letters[-2:]}:
+            raise ImageError("The OME-Zarr image's axes do not end with its rows and columns.")
+        self.axes = Axes(letters[:-2], arrays[0].shape[:-2])
+
+    def describe(self) -> Scene:
+        first = self.arrays[0]
+        names = [each.get("label") for each in self.attributes.get("omero", {}).get("channels", [])]
+        rows, columns = first.chunks[-2:]
+        return scene_of(
+            [(array.shape[-2], array.shape[-1]) for array in self.arrays],
+            self.axes,
+            1,
+            first.dtype,
+            names,
+            block=(rows, columns) if rows * columns <= LARGEST_BLOCK else None,
+            pixel_size=self._pixel_size(),
+        )
+
+    def _pixel_size(self) -> tuple[float, float] | None:
+        scale = np.ones(2)
+        for owner in self.about["datasets"][0], self.about:
+            for each in owner.get("coordinateTransformations") or []:
+                scale *= each.get("scale", (1, 1))[-2:]
+        return in_metres(scale[0], scale[1], *(axis.get("unit") for axis in self.described[-2:]))
+
+
+class OmeZarrSource(Source):
+    def _describe(self, opening: Opening) -> list[Scene]:
+        assert opening.folder is not None
+        folder = opening.folder / opening.path
+        self._images = list(_images(folder, "", ome_attributes(folder, "")))
+        return [image.describe() for image in self._images]
+
+    def _raster(self, plane: Plane, level: int, window: Window) -> Raster:
+        image = self._images[plane.scene]
+        first, last = (
+            image.axes.index(plane.t, plane.z, channel) for channel in (0, image.axes.channels - 1)
+        )
+        leading = (slice(start, stop + 1) for start, stop in zip(first, last, strict=True))
+        values = np.asarray(image.arrays[level][(*leading, *window.slices)])
+        return bands_of(list(values.reshape(-1, window.rows, window.columns)), self.scenes[plane.scene])
+
+
+def _images(folder: Folder, path: str, attributes: dict[str, Any]) -> Iterator[_Image]:
+    if "multiscales" in attributes:
+        yield _Image(folder, path, attributes)
+        return
+    if listed := attributes.get("plate", {}).get("wells") or attributes.get("well", {}).get("images"):
+        names = [each["path"] for each in listed]
+    elif "bioformats2raw.layout" in attributes:
+        numbers = takewhile(lambda name: ome_attributes(folder, f"{path}/{name}"), map(str, count()))
+        names = ome_attributes(folder, f"{path}/OME").get("series") or list(numbers)
+    else:
+        raise ImageError("The OME-Zarr image is not whole: a part that it lists has no description.")
+    for name in names:
+        if {"", ".", ".."} & {*name.replace("\\", "/").split("/")}:
+            raise ValueError("a part's path must lead below its parent")
+        yield from _images(folder, f"{path}/{name}", ome_attributes(folder, f"{path}/{name}"))

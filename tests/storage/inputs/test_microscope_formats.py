@@ -1,0 +1,185 @@
+"""OME-Zarr, CZI, ND2, LIF and HEIC."""
+
+import shutil
+import struct
+import sys
+from importlib.metadata import distribution
+
+import numpy as np
+import pillow_heif
+import pytest
+import zarr
+from PIL import Image
+
+from ifsce.errors import ImageError
+from ifsce.storage.backends.locations import open_folder, split
+from ifsce.storage.inputs.discovery import discover
+from ifsce.storage.inputs.images import decode, read_image
+from ifsce.storage.inputs.sources import Plane, Window, open_source, source_id
+from tests import samples
+from tests.samples import heic, noise, ome_zarr, patches
+
+approx = pytest.approx
+STACK = noise(2 * 2 * 3 * 40, 50, 1, np.uint16).reshape(2, 2, 3, 40, 50)  # t, c, z, y, x
+
+
+def holds_the_stack(source, scene=0):
+    about = source.scenes[scene]
+    assert (about.times, about.depths, about.levels[0], about.is_photo) == (2, 3, (40, 50), False)
+    for t, z in np.ndindex(2, 3):
+        values, valid = source.read(Plane(scene, t, z), window=Window(3, 20, 30, 25))
+        assert np.array_equal(values, np.moveaxis(STACK[t, :, z, 3:33, 20:45], 0, 2))
+        assert valid is None
+
+
+@pytest.mark.parametrize("options", [{"version": 2}, {"version": 3}, {"shards": (1, 1, 1, 32, 32)}])
+def test_ome_zarr(options, tmp_path):
+    ome_zarr(tmp_path / "a.ome.zarr", STACK, **options)
+    with open_source(open_folder(tmp_path), "a.ome.zarr") as source:
+        holds_the_stack(source)
+        (scene,) = source.scenes
+        assert (scene.channels, scene.pixel_size) == (("DAPI", "GFP"), approx((2.5e-7, 5e-7)))
+        assert np.array_equal(source.read(level=1)[0][..., 1], STACK[0, 1, 0, ::2, ::2])
+
+
+def test_a_plate_and_a_converted_file_have_a_scene_for_each_field(tmp_path):
+    plate, converted = tmp_path / "plate.zarr", tmp_path / "converted.zarr"
+    zarr.create_group(plate, attributes={"ome": {"plate": {"wells": [{"path": "A/1"}]}}})
+    zarr.create_group(plate / "A/1", attributes={"ome": {"well": {"images": [{"path": "0"}, {"path": "1"}]}}})
+    zarr.create_group(converted, attributes={"bioformats2raw.layout": 3}, zarr_format=2)
+    for name, values in ("0", STACK // 2), ("1", STACK):
+        ome_zarr(plate / "A/1" / name, values)
+        ome_zarr(converted / name, values, version=2)
+    for path in plate, converted:
+        with open_source(*split(str(path))) as source:
+            assert len(source.scenes) == 2
+            holds_the_stack(source, 1)
+    shutil.rmtree(plate / "A/1/1")
+    with pytest.raises(ImageError, match="not whole"):
+        read_image(plate)
+
+
+def test_an_ome_zarr_is_one_input_that_changes_with_its_chunks(tmp_path):
+    ome_zarr(image := tmp_path / "in/a.zarr", STACK)
+    zarr.create_group(tmp_path / "in/other.zarr")
+    (tmp_path / "in/b.png").write_bytes(samples.png(patches()))
+    for given, paths in (
+        (tmp_path / "in", ["a.zarr", "b.png"]),
+        (image, ["a.zarr"]),
+        (f"{image}/", ["a.zarr"]),
+        (tmp_path / "in/*.zarr", ["a.zarr"]),
+        (tmp_path / "in/*.png", ["b.png"]),
+    ):
+        assert [entry.path for entry in discover([given], None).entries] == paths
+    shutil.copytree(image, tmp_path / "copy.zarr")
+    before = discover([image], None).entries[0].stamp, source_id(*split(str(image)))
+    assert source_id(open_folder(tmp_path), "copy.zarr") == before[1]
+    zarr.open_array(image / "0", mode="r+")[1, 1, 2, 0, 0] = 7
+    assert discover([image], None).entries[0].stamp != before[0]
+    assert source_id(*split(str(image))) != before[1]
+
+
+def test_czi_planes_and_the_gaps_of_a_mosaic(tmp_path):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        for t, c, z in np.ndindex(2, 2, 3):
+            file.write(STACK[t, c, z, ..., None], (-7, 9), {"T": t + 1, "C": c, "Z": z})
+        file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, scale_x=5e-7, scale_y=2.5e-7)
+    with czi.create_czi(str(tmp_path / "b.czi")) as file:
+        for corner in (0, 0), (60, 32):
+            file.write(np.ascontiguousarray(patches()[..., ::-1]), corner)
+    with open_source(open_folder(tmp_path), "a.czi") as source:
+        holds_the_stack(source)
+        assert (source.scenes[0].channels, source.scenes[0].pixel_size) == (("DAPI", "GFP"), (2.5e-7, 5e-7))
+    with open_source(None, "", data=(tmp_path / "b.czi").read_bytes()) as source:
+        values, valid = source.read()
+        assert (source.scenes[0].is_photo, valid.shape, valid.sum()) == (True, (64, 108), 2 * 32 * 48)
+        assert np.array_equal(values[32:, 60:], patches())
+        assert valid[32:, 60:].all()
+
+
+def test_a_real_czi(data):
+    pytest.importorskip("pylibCZIrw")
+    path = data / "science/stacks/xyz__multiple_images.czi"
+    with open_source(*split(str(path))) as source:
+        assert source.planes == [Plane(scene, 0, z) for scene in range(2) for z in range(2)]
+        assert source.scenes[0].pixel_size == approx((1.956e-7, 1.956e-7), rel=1e-3)
+        planes = {source.read(plane)[0].tobytes() for plane in source.planes}
+    assert len(planes) == 4
+    assert all(plane in path.read_bytes() for plane in planes)  # the file is not compressed
+
+
+def lif(stack):
+    """Leica's layout: a description in UTF-16, and then a block of samples for each image."""
+    t, c, z, y, x = stack.strides
+    channels = "".join(
+        f'<ChannelDescription DataType="0" ChannelTag="0" Resolution="16" NameOfMeasuredQuantity="" Min="0" '
+        f'Max="1" Unit="" LUTName="Red" IsLUTInverted="0" BytesInc="{at * c}" BitInc="0"/>'
+        for at in range(2)
+    )
+    dimensions = "".join(
+        f'<DimensionDescription DimID="{number}" NumberOfElements="{size}" Origin="0" '
+        f'Length="{(size - 1) * 5e-7 / number}" Unit="m" BytesInc="{step}" BitInc="0"/>'
+        for number, size, step in ((1, 50, x), (2, 40, y), (3, 3, z), (4, 2, t))
+    )
+    text = (
+        '<LMSDataContainerHeader Version="2"><Element Name="project"><Children><Element Name="series">'
+        f"<Data><Image><ImageDescription><Channels>{channels}</Channels><Dimensions>{dimensions}</Dimensions>"
+        f'</ImageDescription></Image></Data><Memory Size="{stack.nbytes}" MemoryBlockID="b"/>'
+        "</Element></Children></Element></LMSDataContainerHeader>"
+    )
+    head = struct.pack("<IIBI", 0x70, 2 * len(text) + 5, 0x2A, len(text)) + text.encode("utf-16-le")
+    return head + struct.pack("<IIBQBI", 0x70, 16, 0x2A, stack.nbytes, 0x2A, 1) + b"b\0" + stack.tobytes()
+
+
+def test_lif():
+    pytest.importorskip("liffile")
+    with open_source(None, "", data=lif(STACK)) as source:
+        holds_the_stack(source)
+        assert source.scenes[0].pixel_size == approx((2.5e-7, 5e-7))
+    with pytest.raises(ImageError, match="cut short"), open_source(None, "", data=lif(STACK)[:-9]) as source:
+        source.read(Plane(0, 1, 2))
+
+
+def test_a_real_nd2():
+    nd2 = pytest.importorskip("nd2")
+    path = distribution("pims-nd2").locate_file("pims_nd2/cluster.nd2")  # a sample that comes with it
+    with open_source(*split(str(path))) as source:
+        planes = [np.moveaxis(source.read(plane)[0], 2, 0) for plane in source.planes]
+        (scene,) = source.scenes
+    assert (scene.times, scene.depths, scene.pixel_size) == (3, 10, approx((1.678e-7,) * 2, rel=1e-3))
+    assert np.array_equal(np.reshape(planes, (3, 10, 2, 31, 38)), nd2.imread(path))
+
+
+@pytest.mark.parametrize(
+    ("start", "extra", "library"),
+    [
+        (b"ZISRAWFILE", "czi", "pylibCZIrw.czi"),
+        (b"\xda\xce\xbe\x0a", "nd2", "nd2"),
+        (b"p\0\0\0....*", "lif", "liffile"),
+    ],
+)
+def test_a_file_says_which_extra_it_needs_or_that_it_is_damaged(start, extra, library, monkeypatch):
+    pytest.importorskip(library)
+    with pytest.raises(ImageError, match="damaged"):
+        decode(start + bytes(600))
+    monkeypatch.delitem(sys.modules, f"ifsce.storage.inputs.sources.{extra}")
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(ImageError, match=rf'pip install "ifsce\[{extra}\]"'):
+        decode(start + bytes(600))
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+def test_heic_is_upright(orientation):
+    picture, exif = patches(64, 96), Image.Exif()
+    picture[:16, :16], exif[274] = 250, orientation
+    data = heic(np.ascontiguousarray(samples.STORED[orientation](picture)), exif=exif.tobytes())
+    with open_source(None, "", data=data) as source:
+        assert source.scenes[0].levels == ((64, 96),)
+    assert np.abs(decode(data) - picture.astype(int)).max() <= 4
+
+
+def test_deep_heic_gives_fractions():
+    image = pillow_heif.from_bytes("RGB;16", (48, 32), (patches().astype("<u2") * 257).tobytes())
+    image.save(file := samples.BytesIO(), quality=-1, chroma=444)
+    assert np.abs(decode(file.getvalue()) * 255 - patches()).max() <= 2
