@@ -14,7 +14,7 @@ from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
 
 from ifsce.settings import RunSettings
-from ifsce.storage.inputs.images import opened
+from ifsce.storage.inputs.sources import open_source
 
 COLORS = np.array([[40, 50, 130], [200, 60, 50], [120, 200, 110]], np.uint8)  # dark to light
 GREYS = np.array([30, 120, 220], np.uint8)
@@ -360,5 +360,5 @@ REFUSED = {
 
 def measure(data, max_pixels=RunSettings.max_pixels):
     """The pixels that a file's header gives."""
-    with opened(data, max_pixels) as header:
-        return header.rows * header.columns
+    with open_source(None, "", max_pixels, data) as source:
+        return source.scenes[0].rows * source.scenes[0].columns

@@ -11,7 +11,7 @@ import ifsce
 from ifsce.cli.main import main
 from ifsce.settings import METHODS
 from ifsce.storage.backends import disk
-from ifsce.storage.inputs.images import IMAGE_SUFFIXES
+from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
 from ifsce.storage.inputs.sources import pictures
 from tests import naive, samples
 from tests.scenes import collection, computed, masks, published, save, scene, table

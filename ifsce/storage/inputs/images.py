@@ -1,9 +1,6 @@
 """`read_image`: a file of one picture in, upright RGB pixels out."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +13,8 @@ from ifsce.storage.inputs.decoding.failures import explained
 from ifsce.storage.inputs.decoding.orientation import upright
 from ifsce.storage.inputs.decoding.raster import Pixels, Raster
 from ifsce.storage.inputs.decoding.srgb import to_srgb
-from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
 from ifsce.storage.inputs.sources import Source, open_source
 from ifsce.storage.inputs.sources.scene import RGB
-
-__all__ = ["IMAGE_SUFFIXES", "bit_depth", "decode", "opened", "read_image", "screen"]
 
 _ROUNDING = 1e-3  # how far arithmetic may have pushed floats outside 0..1
 
@@ -111,22 +105,3 @@ def bit_depth(data: bytes, *, max_pixels: int = RunSettings.max_pixels) -> int:
         if source.scenes[0].is_photo or (pixels := _picture(source)).dtype != "uint16":
             return 0
     return used_bits(pixels[..., :3], pixels[..., 3] >= 2**15 if pixels.shape[2] == 4 else None)
-
-
-class _Size(NamedTuple):
-    rows: int
-    columns: int
-    deep: bool
-
-
-@contextmanager
-def opened(data: bytes, max_pixels: int) -> Iterator[_Size]:
-    with open_source(None, "", max_pixels, data) as source:
-        yield _Size(*source.scenes[0].levels[0], not source.scenes[0].is_photo)
-
-
-def screen(location: str, size: int, max_pixels: int) -> None:
-    """Refuse a large file from its header."""
-    if size >= 2**28:
-        with suppress(OSError), open_source(*split(location), max_pixels) as source:
-            source.check_single()

@@ -13,7 +13,8 @@ from ifsce.storage.backends.folders import Entry
 from ifsce.storage.backends.locations import Location, is_within, open_folder, resolved
 from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
 
-_SUFFIXES = IMAGE_SUFFIXES | {".mat", ".zarr"}
+LABEL_SUFFIXES = (*IMAGE_SUFFIXES, ".mat")
+_SUFFIXES = {*LABEL_SUFFIXES, ".geojson", ".json", ".zarr"}
 _TAG = re.compile(
     r"(?<=[^/])[-_. ](?:masks?|gt|truth|labels?|annotation|seg|segmentation|(image|img|pred|prediction))$",
     re.IGNORECASE,
@@ -40,15 +41,14 @@ def _is_bystander(entry: Entry) -> bool:
     return bool(tag and tag[1])
 
 
-def list_labels(location: Location, role: str) -> list[Entry]:
+def list_labels(location: Location, role: str, suffixes: tuple[str, ...] = LABEL_SUFFIXES) -> list[Entry]:
     """The files below a folder that could hold labels, sorted by path."""
     folder = open_folder(location)
     if not folder.is_folder(""):
         raise UsageError(f"The {role} folder {location} does not exist, or is not a folder; check the path.")
     entries = folder.walk(enter=lambda path: not posixpath.basename(path).startswith("."))
-    found = [
-        e for e in entries if len(_stems(e.path)) > 1 and not posixpath.basename(e.path).startswith("._")
-    ]
+    named = (entry for entry in entries if posixpath.splitext(entry.path)[1].lower() in suffixes)
+    found = [e for e in named if not posixpath.basename(e.path).startswith("._")]
     if not found:
         raise UsageError(f"There are no images or .mat files in the {role} folder {location}.")
     return sorted(found)
@@ -65,10 +65,17 @@ class References:
     """
 
     def __init__(
-        self, location: Location, role: str, images: Sequence[str], root: str = "", *, distinct: bool = True
+        self,
+        location: Location,
+        role: str,
+        images: Sequence[str],
+        root: str = "",
+        *,
+        distinct: bool = True,
+        suffixes: tuple[str, ...] = LABEL_SUFFIXES,
     ) -> None:
         self.folder = open_folder(location)
-        self.entries = listed = list_labels(location, role)
+        self.entries = listed = list_labels(location, role, suffixes)
         if distinct and root and is_within(inner := resolved(root), outer := resolved(self.folder.location)):
             below = inner.removeprefix(outer).strip("/")
             taken = {posixpath.join(below, path) for path in images}

@@ -12,7 +12,7 @@ from itertools import product
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
-from imagecodecs import deflate_decode, deflate_encode
+from imagecodecs import zlibng_decode, zlibng_encode
 from numpy.typing import NDArray
 from tifffile import FileHandle, TiffWriter
 
@@ -84,7 +84,7 @@ def _cuts(start: int, length: int, side: int) -> list[tuple[int, int, slice, boo
 
 
 def _deflated(labels: NDArray[Any]) -> bytes:
-    return bytes(deflate_encode(labels.tobytes(), level=1))
+    return bytes(zlibng_encode(labels.tobytes(), level=2))
 
 
 class MaskWriter:
@@ -160,7 +160,7 @@ class MaskWriter:
             data = self._spool.read(length)
             if is_whole:
                 return data
-            tile[part.slices] = np.frombuffer(deflate_decode(data), tile.dtype).reshape(part[2:])
+            tile[part.slices] = np.frombuffer(zlibng_decode(data), tile.dtype).reshape(part[2:])
         return _deflated(tile)
 
 

@@ -9,7 +9,8 @@ from PIL import Image
 
 from ifsce.errors import ImageError
 from ifsce.pipeline.pixels.picture import picture as converted
-from ifsce.storage.inputs.images import IMAGE_SUFFIXES, bit_depth, decode, read_image
+from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
+from ifsce.storage.inputs.images import bit_depth, decode, read_image
 from tests import samples
 from tests.samples import jpeg, measure, noise, patches, png, ramp, saved, tiff
 

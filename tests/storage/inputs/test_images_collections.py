@@ -8,7 +8,8 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 
 from ifsce.errors import ImageError
-from ifsce.storage.inputs.images import IMAGE_SUFFIXES, read_image
+from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
+from ifsce.storage.inputs.images import read_image
 from tests.samples import STORED
 
 

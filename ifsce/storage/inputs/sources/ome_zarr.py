@@ -14,9 +14,8 @@ from ifsce.storage.inputs.folder_images import ome_attributes
 from ifsce.storage.inputs.sources.axes import Axes
 from ifsce.storage.inputs.sources.instruments import bands_of, scene_of
 from ifsce.storage.inputs.sources.lengths import in_metres
-from ifsce.storage.inputs.sources.scene import Plane, Scene, Window
+from ifsce.storage.inputs.sources.scene import Plane, Scene, Window, check_size
 from ifsce.storage.inputs.sources.source import Opening, Source
-from ifsce.storage.inputs.sources.tiff_windows import LARGEST_BLOCK
 from ifsce.storage.inputs.sources.zarr_store import FolderStore
 
 _LETTERS = {"time": "T", "channel": "C"}
@@ -41,17 +40,18 @@ class _Image:
             raise ImageError("The OME-Zarr image's axes do not end with its rows and columns.")
         self.axes = Axes(letters[:-2], arrays[0].shape[:-2])
 
-    def describe(self) -> Scene:
+    def describe(self, max_pixels: int) -> Scene:
         first = self.arrays[0]
         names = [each.get("label") for each in self.attributes.get("omero", {}).get("channels", [])]
         rows, columns = first.chunks[-2:]
+        check_size(rows, columns, max_pixels)
         return scene_of(
             [(array.shape[-2], array.shape[-1]) for array in self.arrays],
             self.axes,
             1,
             first.dtype,
             names,
-            block=(rows, columns) if rows * columns <= LARGEST_BLOCK else None,
+            block=(rows, columns),
             pixel_size=self._pixel_size(),
         )
 
@@ -68,7 +68,7 @@ class OmeZarrSource(Source):
         assert opening.folder is not None
         folder = opening.folder / opening.path
         self._images = list(_images(folder, "", ome_attributes(folder, "")))
-        return [image.describe() for image in self._images]
+        return [image.describe(self.max_pixels) for image in self._images]
 
     def _raster(self, plane: Plane, level: int, window: Window) -> Raster:
         image = self._images[plane.scene]

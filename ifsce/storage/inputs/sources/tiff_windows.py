@@ -10,7 +10,7 @@ from ifsce.storage.inputs.decoding.raster import Pixels, cut_short, unreadable
 from ifsce.storage.inputs.sources.scene import Window
 
 JPEG = (6, 7, 33007, 34892)  # values of the Compression tag
-LARGEST_BLOCK = 2**26  # pixels
+_LARGEST_BLOCK = 2**26  # pixels
 # Ranges that lie this near are read as one, up to a length.
 _GAP, _LONGEST_READ = 2**14, 2**24
 
@@ -20,7 +20,7 @@ def block_of(page: TiffPage) -> tuple[int, int] | None:
     if _is_plain(page):
         return 1, 1
     rows, columns = _segment(page)
-    return (rows, columns) if rows * columns <= LARGEST_BLOCK else None
+    return (rows, columns) if rows * columns <= _LARGEST_BLOCK else None
 
 
 def check(page: TiffPage | TiffFrame) -> None:
