@@ -59,7 +59,7 @@ def scale_options(settings: Settings) -> dict[str, Any]:
     """The options of `scale_of` that these settings ask for, less those at their default."""
     options = {
         "value_range": settings.range,
-        "stretch": settings.method == "ifsce",
+        "stretch": settings.method in ("ifsce", "regions"),
         "bands": len(settings.channels or ()) > 1,
     }
     return {"bit_depth": settings.bit_depth} | {name: value for name, value in options.items() if value}

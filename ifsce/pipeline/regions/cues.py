@@ -36,6 +36,8 @@ SIGNED = slice(0, 24)
 CONTRAST, LENGTH = slice(24, 36), 36
 STRENGTH = slice(37, 40)
 """Left at zero here, and filled by `diffusion`."""
+OUTLINE = 40
+"""Left at zero here, and filled from `plain_ground`."""
 
 _FITTED_POINTS = 1024
 _FITTING_ROUNDS = 4
@@ -50,7 +52,7 @@ class Graph:
     pairs: Ids2
     """(borders, 2), with the lower region first, and sorted by it."""
     borders: Singles2
-    """(borders, 40)."""
+    """(borders, 41)."""
 
     def merged(self, pairs: Ids2) -> tuple[Self, Ids1, Ids1]:
         """The graph after these pairs have merged, where each region went, and each border, or -1."""
@@ -101,7 +103,7 @@ def measure(picture: Picture, superpixels: Histogram) -> tuple[Graph, Ids1] | No
     steps = [_steps(*scale, places, signs, which, len(pairs)) for scale in scales]
     down = places[:, 2].astype(np.float32)
     course = sums(np.stack([signs * down, signs * (1 - down), np.abs(signs)], axis=1), which, len(pairs))
-    borders = np.zeros((len(pairs), STRENGTH.stop), np.float32)
+    borders = np.zeros((len(pairs), OUTLINE + 1), np.float32)
     borders[:, NORMAL], borders[:, LENGTH] = course[:, :2], course[:, 2]
     borders[:, STEP] = np.hstack([step[:, 0, :3] for step in steps])
     borders[:, TEXTURE_STEP] = np.hstack([step[:, 0, 3:] for step in steps])

@@ -8,11 +8,12 @@ import numpy as np
 from ifsce.pipeline.compiled.arrays import Doubles1, Out, Shorts2, Singles1
 from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.pixels.picture import Picture
-from ifsce.pipeline.regions.cues import LENGTH, Graph, measure
+from ifsce.pipeline.regions.cues import LENGTH, OUTLINE, Graph, measure
 from ifsce.pipeline.regions.diffusion import diffuse
 from ifsce.pipeline.regions.features import features
 from ifsce.pipeline.regions.graph import Ids1, Ids2
 from ifsce.pipeline.regions.network import Network, Networks, fitted
+from ifsce.pipeline.regions.plain_ground import outlines
 from ifsce.pipeline.regions.rounds import rounds
 from ifsce.pipeline.stages import recipe
 from ifsce.pipeline.units.histogram import Histogram
@@ -30,13 +31,15 @@ class Hierarchy:
     """(merges,): the highest odds of any border so far."""
 
 
-@recipe("hierarchy")
+@recipe("hierarchy", 2)
 def hierarchy(picture: Picture, superpixels: Histogram, *, weights: str) -> Hierarchy:
     """`weights` is the hash of the fitted weights, and serves only the stage's key."""
     if not (measured := measure(picture, superpixels)):
         return Hierarchy(np.empty((0, 2), np.uint16), np.empty(0, np.float32))
     (graph, members), networks = measured, fitted()
     diffuse(graph, networks.strength.odds(features(graph)))
+    if (outlined := outlines(graph)) is not None:
+        graph.borders[:, OUTLINE] = outlined * graph.borders[:, LENGTH]
     return merges(graph, members, networks)
 
 

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ifsce.pipeline.compiled.arrays import Singles1, Singles2
-from ifsce.pipeline.regions.cues import Graph
+from ifsce.pipeline.regions.cues import LENGTH, OUTLINE, Graph
 from ifsce.pipeline.regions.features import features
 from ifsce.pipeline.regions.graph import Ids1, cheapest, components
 from ifsce.pipeline.regions.network import Network
 
 # A round takes any merge whose odds are below _SURE, and others only near the best one.
 _SURE, _NEAR = 0.3, 2.0
+# What a border gains in odds if all of it outlines an object on a plain ground.
+_OUTLINED = 1.0
 
 
 class Round(NamedTuple):
@@ -40,10 +42,13 @@ def rounds(graph: Graph, judges: Sequence[Network], share: float, spare: int = 0
     graph = graph.tiled(len(judges))
     starts: Ids1 = np.arange(len(judges), dtype=np.int32) * (len(graph.inside) // len(judges))
     islands = components(graph.pairs, len(graph.inside))[1]
+    has_outlines = graph.borders[:, OUTLINE].any()
     while (remaining := len(graph.inside) - islands) > spare:
         seen = features(graph, len(judges))
         shares = np.split(seen, graph.pairs[:, 0].searchsorted(starts[1:]), axis=1)
         odds = np.concatenate([judge.odds(own) for judge, own in zip(judges, shares, strict=True)])
+        if has_outlines:
+            odds += _OUTLINED * (graph.borders[:, OUTLINE] / graph.borders[:, LENGTH]) ** 2
         chosen = cheapest(graph.pairs, odds, len(graph.inside), max(round(remaining * share), len(judges)))
         chosen = chosen[odds[chosen] <= max(_SURE, _NEAR * odds[chosen[0]])]
         step = Round(graph, seen, odds, chosen, *graph.merged(graph.pairs[chosen]))
