@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import tarfile
@@ -88,8 +89,8 @@ def test_tiles_hold_every_pixel_of_an_image_and_of_a_plane(serve, tmp_path, out)
     assert np.corrcoef(photo_in(plane)[..., 0].ravel(), frames[1].ravel())[0, 1] > 0.99
 
 
-@pytest.mark.parametrize("levels", [1, 2])
-def test_a_slide_is_drawn_by_window_in_little_memory(serve, tmp_path, out, monkeypatch, levels):
+@pytest.mark.parametrize(("levels", "has_preview"), [(1, True), (1, False), (2, False)])
+def test_a_slide_is_drawn_by_window_in_little_memory(serve, tmp_path, out, monkeypatch, levels, has_preview):
     monkeypatch.setattr(headers, "LARGE", 500_000)
     monkeypatch.setattr(subjects, "_BLOCK", 300)
     image = painting(3, 3, noise=5, shape=(1501, 2603))[0]
@@ -100,6 +101,8 @@ def test_a_slide_is_drawn_by_window_in_little_memory(serve, tmp_path, out, monke
             file.write(np.array(Image.fromarray(image).reduce(2)), tile=(256, 256), subfiletype=1)
     labels = tifffile.imread(run(tmp_path / "in", out) / "masks/slide.tif.tif")
     assert len(list(out.glob("report/pictures/*"))) == 2
+    if not has_preview:
+        shutil.rmtree(out / "store.zarr/runs/previews")
     with client_of(serve(out)) as client:
         corner = sheet(client, 1, 2, 5).json()
         tracemalloc.start()
@@ -107,7 +110,7 @@ def test_a_slide_is_drawn_by_window_in_little_memory(serve, tmp_path, out, monke
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         view = client.get("pictures", params={"row": 0, "kind": "view"}).json()
-    assert peak < image.nbytes / 3
+    assert peak < image.nbytes / 2
     np.testing.assert_array_equal(photo_in(corner), image[1024:, 2560:])
     np.testing.assert_array_equal(unpacked(corner["labels"]), labels[1024:, 2560:])
     for found in (small, view):

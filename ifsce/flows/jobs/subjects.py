@@ -1,7 +1,7 @@
 """A run's images as the review page sees them: whole, or read by window from overviews."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,9 +24,11 @@ from ifsce.pipeline.stages import Method
 from ifsce.report.layers import Layers, Patch, Pick, WholeImage, photo_of, renumbered
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import open_folder
-from ifsce.storage.inputs.sources import Source, Window, open_source
+from ifsce.storage.inputs.sources import Window, open_source
 from ifsce.storage.outputs.masks import read_mask
 from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.commits import Store
+from ifsce.storage.store.previews import load_preview, preview_step
 
 _BLOCK = 2048  # pixels a side that are read at once
 
@@ -42,7 +44,13 @@ class Subjects:
         return method_for(self.reader.settings, self.palette)
 
     def picture(self, item: Item, pixels: Values) -> Picture:
-        return picture_of(item, self.method.stages["picture"], *pixels)
+        """Any window of a tiled image has the scale of the whole."""
+        method = self.method
+        if item.tiling and not self.palette:
+            method = method_for(
+                replace(self.reader.settings, light="fixed"), Palette.of(item.tiling["palette"])
+            )
+        return picture_of(item, method.stages["picture"], *pixels)
 
     def whole(self, item: Item, pixels: Values, result: Result, picture: Picture | None = None) -> WholeImage:
         """`picture` is that of the pixels, if it has been made already."""
@@ -89,9 +97,7 @@ class TiledImage:
         return {}
 
     def layers(self, patch: Patch) -> Layers:
-        reader, path = self.run.reader, self.item.file_path
-        with failing_alone(reader.root, path), open_source(reader.root, path, reader.max_pixels) as source:
-            return Layers(self._photo(source, patch), self._labels(patch))
+        return Layers(self._photo(patch), self._labels(patch))
 
     def _labels(self, patch: Patch) -> NDArray[Any]:
         """From the mask's coarsest overview that has a label for each value."""
@@ -104,27 +110,48 @@ class TiledImage:
         labels = read_mask(self.run.out, self.item.mask_path, window, level)
         return np.asarray(labels[np.ix_(down - down[0], across - across[0])])
 
-    def _photo(self, source: Source, patch: Patch) -> NDArray[np.uint8]:
-        """From the file's coarsest level that has a pixel for each value."""
-        item, settings = self.item, self.run.reader.settings
-        scene = source.scenes[item.plane[0] if item.plane else 0]
-        # A level's size is rounded, so its reduction may be a little over a whole number.
-        level = max(n for n, size in enumerate(scene.levels) if item.columns <= (size[1] + 1) * patch.step)
-        size, channels = scene.levels[level], chosen_channels(scene, settings.channels)
-        photo = np.empty((*patch.shape, 3), np.uint8)
-        side = max(1, int(_BLOCK * item.columns / size[1] / patch.step))
-        for corner in product(*(range(0, length, side) for length in patch.shape)):
-            block = photo[corner[0] : corner[0] + side, corner[1] : corner[1] + side]
-            (top, bottom), (left, right) = (
-                [min((start + at * patch.step) * length / whole, length) for at in (first, first + count)]
-                for start, first, count, length, whole in zip(
-                    patch[:2], corner, block.shape[:2], size, self.shape, strict=True
-                )
+    @cached_property
+    def _preview(self) -> NDArray[np.uint8] | None:
+        return load_preview(Store(self.run.out), self.item)
+
+    def _photo(self, patch: Patch) -> NDArray[np.uint8]:
+        """From the run's preview, or else the file's coarsest level, that has a pixel for each value."""
+        item, reader = self.item, self.run.reader
+        if patch.step >= (step := preview_step(item)) and (preview := self._preview) is not None:
+            return _resampled(patch, preview.shape[:2], (step, step), lambda window: preview[window.slices])
+        path = item.file_path
+        with failing_alone(reader.root, path), open_source(reader.root, path, reader.max_pixels) as source:
+            scene = source.scenes[item.plane[0] if item.plane else 0]
+            # A level's size is rounded, so its reduction may be a little over a whole number.
+            level = max(
+                n for n, size in enumerate(scene.levels) if item.columns <= (size[1] + 1) * patch.step
             )
-            y, x = int(top), int(left)
-            window = Window(y, x, math.ceil(bottom) - y, math.ceil(right) - x)
-            pixels = plane_values(source, item.plane, replace(settings, level=level), channels, window)
-            image = Image.fromarray(photo_of(self.run.picture(item, pixels).shown, pixels[1]))
-            box = (left - x, top - y, right - x, bottom - y)
-            block[...] = np.asarray(image.resize((block.shape[1], block.shape[0]), Image.Resampling.BOX, box))
-        return photo
+            size, settings = scene.levels[level], replace(reader.settings, level=level)
+            channels = chosen_channels(scene, settings.channels)
+
+            def read(window: Window) -> NDArray[np.uint8]:
+                pixels = plane_values(source, item.plane, settings, channels, window)
+                return photo_of(self.run.picture(item, pixels).shown, pixels[1])
+
+            return _resampled(patch, size, (item.rows / size[0], item.columns / size[1]), read)
+
+
+def _resampled(
+    patch: Patch, size: Sequence[int], reduction: Sequence[float], read: Callable[[Window], NDArray[np.uint8]]
+) -> NDArray[np.uint8]:
+    """A patch's RGB, a block at a time, from a copy of the image that has this size and reduction."""
+    photo = np.empty((*patch.shape, 3), np.uint8)
+    side = max(1, int(_BLOCK * reduction[1] / patch.step))
+    for corner in product(*(range(0, length, side) for length in patch.shape)):
+        block = photo[corner[0] : corner[0] + side, corner[1] : corner[1] + side]
+        (top, bottom), (left, right) = (
+            [min((start + at * patch.step) / factor, length) for at in (first, first + count)]
+            for start, first, count, length, factor in zip(
+                patch[:2], corner, block.shape[:2], size, reduction, strict=True
+            )
+        )
+        y, x = int(top), int(left)
+        image = Image.fromarray(read(Window(y, x, math.ceil(bottom) - y, math.ceil(right) - x)))
+        box = (left - x, top - y, right - x, bottom - y)
+        block[...] = np.asarray(image.resize((block.shape[1], block.shape[0]), Image.Resampling.BOX, box))
+    return photo
