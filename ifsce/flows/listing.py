@@ -18,6 +18,7 @@ from ifsce.pipeline.pixels.bands import projection
 from ifsce.pipeline.pixels.scale import scale_options
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Entry
+from ifsce.storage.inputs.formats import is_folder_image
 from ifsce.storage.store.catalog import CRASHED, Catalog, Item
 
 _JOB_FILES, _JOB_BYTES = 500, 128_000_000
@@ -44,7 +45,7 @@ def list_items(
         elif file.stamp and (before := known.get(entry.path)) and before[0].stamp == file.stamp:
             items += (_carried(item, file) for item in before)
         else:
-            unknown.append((file, entry.size <= READ_WHOLE))
+            unknown.append((file, entry.size <= READ_WHOLE and not is_folder_image(entry.path)))
             shares.append(min(1, max(1 / _JOB_FILES, entry.size / _JOB_BYTES)))
     work = Work[tuple[Item, bool], list[Item]](
         "survey", lambda some: partial(survey, reader, some), lambda one: [replace(one[0], outcome=CRASHED)]

@@ -17,7 +17,7 @@ def check_reach(claim: Claim, examples: Mapping[str, tuple[Folder, list[str]]]) 
     """`examples` has, by role, each folder of inputs and a few files in it. One of them must be there."""
     for role, (folder, paths) in examples.items():
         try:
-            found = any(folder.entry(path) for path in paths)
+            found = any(folder.entry(path) or folder.is_folder(path) for path in paths)
         except OSError as error:
             raise UsageError(f"cannot read the {role} in {folder.location} ({error}); {_ADVICE}") from None
         if paths and not found:
