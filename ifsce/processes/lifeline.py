@@ -63,6 +63,16 @@ def end(child: Child, grace: float = 0) -> None:
         child.stdout.close()
 
 
+def reap_later(child: Child) -> None:
+    """Leave a child to end by itself, or with this process."""
+
+    def reap() -> None:
+        child.wait()
+        end(child)
+
+    threading.Thread(target=reap, daemon=True).start()
+
+
 class Lifeline:
     """The child's end. Make it first: from then on, the parent's death ends this process.
 

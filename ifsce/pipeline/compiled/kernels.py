@@ -8,6 +8,7 @@ import gc
 import hashlib
 import inspect
 import pkgutil
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -23,14 +24,20 @@ import numba
 import numpy as np
 from llvmlite import binding
 
+from ifsce.pipeline.compiled.allocation import with_quick_allocation
+from ifsce.processes.cores import cores
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _numba: Any = numba
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGE = "ifsce.pipeline"
 _NOTICE_SECONDS = 60
 _PATIENCE_SECONDS = 120  # a suspended process keeps its locks
+_ASSISTANTS = 3  # at most; each takes a second to start, and 200 MB
+_KERNELS_EACH = 4
 _LOCK = RLock()
 _KERNELS: list["_Kernel"] = []
+_HANDED_OUT: set["_Kernel"] = set()
 
 
 def kernel(function: _Function) -> _Function:
@@ -53,7 +60,10 @@ def rare_kernel(function: _Function) -> _Function:
 
 def helper(function: _Function) -> _Function:
     """Compile a function into the kernels that call it."""
-    return cast(_Function, _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    if _numba.config.DISABLE_JIT:
+        return function
+    jit = _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(_Function, jit(with_quick_allocation(function)))
 
 
 def compile_all() -> None:
@@ -69,7 +79,7 @@ class _Kernel:
 
     def __init__(self, function: Any) -> None:
         update_wrapper(self, function)
-        self._function = function
+        self.function = function
         self._compiled: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
@@ -91,7 +101,7 @@ class _Kernel:
     def _load(self) -> None:
         # A cache that is missing, full, another user's or on a disk without locks must not stop a run.
         with suppress(OSError, NotImplementedError):
-            if self._is_sealed():
+            if self.is_sealed():
                 self._build(cached=True)
             else:
                 self._share_the_work()
@@ -101,22 +111,29 @@ class _Kernel:
 
     def _share_the_work(self) -> None:
         """While another process compiles this kernel, compile those that both are likely to need next."""
-        others = (each for each in _KERNELS if each.is_likely and each is not self and not each._is_sealed())
+        _say_compiling()
+        missing = [each for each in _likely(self) if each is not self and not each.is_sealed()]
+        _recruit(missing)
+        others = iter(missing)
         while not self._fill(patience=0):
             if (other := next(others, None)) is None:
                 self._fill(_PATIENCE_SECONDS)
                 return
-            other._fill(patience=0)
+            other.offer()
+
+    def offer(self) -> None:
+        """Compile into the cache, unless another process has done so or is at it."""
+        if not self.is_sealed():
+            self._fill(patience=0)
 
     def _fill(self, patience: float) -> bool:
         """Compile into the cache unless that has been done. False if another process keeps the lock."""
         from filelock import FileLock, Timeout
 
         with suppress(Timeout), FileLock(self._seal.with_suffix(".lock"), timeout=patience):
-            if self._is_sealed():
+            if self.is_sealed():
                 self._build(cached=True)
             else:
-                _say_compiling()
                 for path in [self._seal, *self._files()]:
                     path.unlink(missing_ok=True)
                 self._build(cached=True)
@@ -125,9 +142,10 @@ class _Kernel:
         return False
 
     def _build(self, cached: bool) -> None:
-        self._compiled = _numba.njit([self._signature], cache=cached, **_OPTIONS)(self._function)
+        jit = _numba.njit([self._signature], cache=cached, **_OPTIONS)
+        self._compiled = jit(with_quick_allocation(self.function))
 
-    def _is_sealed(self) -> bool:
+    def is_sealed(self) -> bool:
         try:
             return self._seal.read_bytes() == self._checksum()
         except OSError:
@@ -143,16 +161,47 @@ class _Kernel:
 
     @cached_property
     def _signature(self) -> tuple[Any, ...]:
-        hints = get_type_hints(self._function, include_extras=True)
+        hints = get_type_hints(self.function, include_extras=True)
         return tuple(_type(hint) for name, hint in hints.items() if name != "return")
 
     @cached_property
     def _seal(self) -> Path:
-        function = self._function
+        function = self.function
         parts = [_compiler(), function.__name__, str(self._signature), *_ingredients(function, set())]
         digest = hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
         function.__qualname__ = f"{function.__name__}_{digest}"  # numba names its files after this
         return _cache_folder(function) / f"{function.__qualname__}.sum"
+
+
+def _likely(first: _Kernel) -> list[_Kernel]:
+    """The kernels in all that one kernel, or a method, imports. A method is itself imported only once chosen.
+
+    The longest come first, so that the last wait for another process is short.
+    """
+    methods = [name for name in list(sys.modules) if re.fullmatch(rf"{_PACKAGE}\.methods\.[a-z]\w*", name)]
+    reached = [first.__module__, *methods]
+    for name in reached:
+        for value in list(vars(sys.modules[name]).values()):
+            home = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
+            if home in sys.modules and home.startswith(_PACKAGE) and home not in reached:
+                reached.append(home)
+    likely = [each for each in _KERNELS if each.is_likely and each.__module__ in reached]
+    return sorted(likely, key=lambda each: -len("".join(_ingredients(each.function, set()))))
+
+
+def _recruit(missing: list[_Kernel]) -> None:
+    """Have the other cores compile too, since numba compiles on one thread of a process."""
+    from multiprocessing import parent_process
+
+    from ifsce.processes import lifeline
+
+    # A worker has others beside it already. In a host such as QGIS, the executable is the host.
+    if parent_process() or not Path(sys.executable).name.lower().startswith("python"):
+        return
+    names = [f"{each.__module__}:{each.function.__name__}" for each in missing if each not in _HANDED_OUT]
+    _HANDED_OUT.update(missing)
+    for _ in range(min(cores() - 1, _ASSISTANTS, len(names) // _KERNELS_EACH)):
+        lifeline.reap_later(lifeline.spawn(f"{__package__}.assistant", *names, env={"OMP_NUM_THREADS": "1"}))
 
 
 def _type(hint: Any) -> Any:
@@ -166,7 +215,7 @@ def _type(hint: Any) -> Any:
 
 def _ingredients(value: Any, seen: set[Any]) -> Iterator[str]:
     """Text that changes with a constant, or with a function of ours and all that it names, however deep."""
-    value = getattr(value, "py_func", value)
+    value = inspect.unwrap(value) if hasattr(value, "py_func") else value
     if isinstance(value, FunctionType):
         if value.__module__.startswith(_PACKAGE) and value not in seen:
             seen.add(value)
@@ -208,7 +257,8 @@ def _compiler() -> str:
     """What makes the machine code, and for which processor. The nodes of a cluster may share one cache."""
     host = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     target = (_numba.config.CPU_NAME or host), _numba.config.CPU_FEATURES
-    return repr((sys.implementation.cache_tag, _numba.__version__, _OPTIONS, target))
+    allocation = _source_digest(with_quick_allocation.__module__)
+    return repr((sys.implementation.cache_tag, _numba.__version__, allocation, _OPTIONS, target))
 
 
 def _cache_folder(function: Any) -> Path:

@@ -3,12 +3,14 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import ifsce
 from ifsce.pipeline.clustering.kmeans import group_means
-from ifsce.pipeline.compiled import kernels
+from ifsce.processes.cores import cores
 
 NOTICE = "ifsce: compiling"
 MODULES = {
@@ -56,8 +58,9 @@ def install(tmp_path):
     """A package with the real machinery and small kernels, whose helper and constants are in other files."""
     pipeline = tmp_path / "ifsce/pipeline"
     pipeline.mkdir(parents=True)
-    (pipeline / "compiled").mkdir()
-    shutil.copy(kernels.__file__, pipeline / "compiled")
+    for part in "pipeline/compiled", "processes":
+        source = Path(ifsce.__file__).parent / part
+        shutil.copytree(source, pipeline.parent / part, ignore=shutil.ignore_patterns("__pycache__"))
     (pipeline.parent / "__init__.py").touch()
     (pipeline / "__init__.py").touch()
     for name, source in MODULES.items():
@@ -119,6 +122,21 @@ def test_processes_that_start_at_once_compile_each_kernel_once_and_say_so_once(i
     assert sum(each.stderr.count(NOTICE) for each in done) == 1
 
 
+@pytest.mark.skipif(cores() < 2, reason="one core has no assistant")
+def test_another_core_compiles_what_the_chosen_method_will_need_and_no_more(install):
+    pipeline = install / "ifsce/pipeline"
+    (pipeline / "methods").mkdir()
+    head = "from ifsce.pipeline.compiled.kernels import kernel\n"
+    for module in "needed", "bystander":
+        bodies = (f"@kernel\ndef {name}(value: int) -> int:\n    return value\n" for name in "abcd")
+        (pipeline / f"{module}.py").write_text(head + "".join(bodies))
+    (pipeline / "methods/chosen.py").write_text("from ifsce.pipeline.needed import a")
+    code = f"import ifsce.pipeline.bystander, ifsce.pipeline.methods.chosen, psutil\n{USE}\n"
+    python(code + "psutil.wait_procs(psutil.Process().children())", install)
+    modules = [path.name.partition(".")[0] for path in install.rglob("*.nbc")]
+    assert sorted(modules) == ["needed"] * 4 + ["scaled"] * 2
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME places the user's cache on Linux only")
 def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(install):
     blocked = install / "ifsce/pipeline/__pycache__"
@@ -133,7 +151,7 @@ def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(install)
 def test_every_kernel_has_the_same_cache_files_in_every_process():
     code = """
 import pkgutil, ifsce.pipeline
-from ifsce.pipeline import kernels
+from ifsce.pipeline.compiled import kernels
 for module in pkgutil.walk_packages(ifsce.pipeline.__path__, "ifsce.pipeline."):
     __import__(module.name)
 print(*(each._seal for each in kernels._KERNELS))
