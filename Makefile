@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start many processes, which would each compile their imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check lint test lock
+.PHONY: demo check check-windows lint test lock
 
 demo: .venv/ready
 	$(BIN)/python examples/photographs.py demo/photographs
@@ -21,6 +21,10 @@ lint: .venv/ready
 test: .venv/ready .venv/datumaro/ready
 	$(BIN)/python -c "from ifsce.pipeline.compiled.kernels import compile_all; compile_all()"
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+# On Linux, with wine and micromamba installed.
+check-windows: $(BIN)/uv
+	PATH="$(CURDIR)/$(BIN):$$PATH" tests/windows/run.sh .venv/windows
 
 # Run this after changing the dependencies in pyproject.toml.
 lock: $(BIN)/uv

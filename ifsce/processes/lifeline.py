@@ -20,7 +20,7 @@ def spawn(
     module: str, *arguments: str, env: Mapping[str, str], stdout: IO[bytes] | int | None = None
 ) -> Child:
     """Run `python -m module`. It gets no Ctrl-C from the terminal; its parent does, and ends it."""
-    path = os.pathsep.join(filter(None, sys.path))
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,

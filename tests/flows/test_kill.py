@@ -14,6 +14,7 @@ import ifsce
 from tests.flows.running import IMAGES, OPTIONS, is_gone, preload, started
 from tests.scenes import COMMAND, command, committed, computed, published, table, wait_for
 
+POSIX = pytest.mark.skipif(os.name != "posix", reason="Windows cannot fork, or send one process Ctrl-C")
 SHORT = ("--workers", "auto", "--batch-size", "8")  # five batches
 
 
@@ -22,6 +23,7 @@ def photos(many):
     return many
 
 
+@POSIX
 @pytest.mark.parametrize("start", ["fresh", "changed"])
 def test_kill_at_every_write(tmp_path, start):
     program = [sys.executable, "-m", "tests.flows.kill_at_every_write", tmp_path, start]
@@ -30,17 +32,21 @@ def test_kill_at_every_write(tmp_path, start):
     assert int(done.stdout) > 100
 
 
-@pytest.mark.parametrize(("stop", "exit_status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize("stop", ["kill", pytest.param("Ctrl-C", marks=POSIX)])
 @pytest.mark.parametrize("options", [(), SHORT], ids=["cluster", "threads"])
-def test_a_stopped_driver_leaves_no_process(photos, out, undisturbed, gate, options, stop, exit_status):
+def test_a_stopped_driver_leaves_no_process(photos, out, undisturbed, gate, options, stop):
     with started(photos, out, *options) as driver:
         busy, *_ = gate.waiting(1)
         workers = psutil.Process(driver.pid).children(recursive=True)
         if not options:  # even a frozen worker ends with its driver
             busy.suspend()
-        driver.send_signal(stop)
+        driver.kill() if stop == "kill" else driver.send_signal(signal.SIGINT)
         _, errors = driver.communicate(timeout=60)
-    assert (driver.returncode, "Traceback" in errors, "Warning" in errors) == (exit_status, False, False)
+    assert (driver.returncode == 130, "Traceback" in errors, "Warning" in errors) == (
+        stop != "kill",
+        False,
+        False,
+    )
     wait_for(lambda: all(map(is_gone, workers)))
     assert "Stopped" in command("status", out).stdout
     kept = len(committed(out)["ensemble"])
