@@ -16,7 +16,8 @@ _GATE = """
 import os, sys, time
 
 def wait(event, arguments):
-    if event == "os.rename" and "/masks/" in str(arguments[1]).replace(os.sep, "/") and os.path.exists({gate!r}):
+    is_mask = event == "os.rename" and "/masks/" in str(arguments[1]).replace(os.sep, "/")
+    if is_mask and os.path.exists({gate!r}):
         open({gate!r} + f".{{os.getpid()}}", "w").close()
         while os.path.exists({gate!r}):
             time.sleep(0.01)

@@ -1,6 +1,6 @@
 import pytest
 
-from ifsce.storage.backends import lease, outages
+from ifsce.storage.backends import outages
 from ifsce.storage.backends.locations import open_folder
 
 
@@ -39,4 +39,4 @@ def impatient(monkeypatch, quick_retries):
 
 @pytest.fixture
 def short_lease(monkeypatch):
-    monkeypatch.setattr(lease, "TERM", 2.0)
+    monkeypatch.setattr("ifsce.storage.backends.lease.TERM", 2.0)
