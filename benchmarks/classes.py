@@ -1,77 +1,65 @@
 """Score collection classes with one matching to the truth for each whole set, beside k-means.
 
-IFSCE_DATA=... python -m benchmarks.classes
+IFSCE_DATA=... python -m benchmarks.classes [SET ...]
 """
 
+import json
 import os
+import sys
 import tempfile
-from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
-from skimage.color import rgb2lab
-from sklearn.cluster import KMeans
 
 import ifsce
+from benchmarks.sets import NAMES, class_count, kmeans_score, matched_per_set, samples, table
 
-CLASSES = {"cwfid": 2, "wbc1": 3, "wbc2": 3}
-SAMPLED = 2000  # pixels of each image, for k-means
-
-
-def truth_of(image, k):
-    (file,) = (image.parents[1] / "truth").glob(f"{image.stem}.*")
-    return np.rint(np.asarray(Image.open(file).convert("L")) / 255 * (k - 1)).astype(int)
+OPTIONS = {"workers": 0, "quiet": True}
 
 
-def one_matching(labels, truths, k):
-    """The mean over images of the mean IoU."""
-    pairs = zip(labels, truths, strict=True)
-    tables = np.array(
-        [np.bincount(ours.ravel() * k + truth.ravel(), minlength=k * k) for ours, truth in pairs]
+def fitted(images, out, **options):
+    return ifsce.run([each.path for each in images], out, classes="collection", **OPTIONS | options)
+
+
+def on_other_half(images, k, scratch):
+    """Each image is labelled by a palette that was fitted without it."""
+    tables = []
+    for half in 0, 1:
+        fitted(images[half::2], out := scratch / f"half-{half}", k=k)
+        for each in images[1 - half :: 2]:
+            tables.append(table(ifsce.segment(each.image, palette=out / "palette.json").labels, each.truth))
+    return matched_per_set(tables)
+
+
+def measured(name, scratch):
+    images, k = samples(name), class_count(name)
+    runs = [fitted(images, scratch / light, k=k, light=light) for light in ("auto", "fixed")]
+    scores = [matched_per_set([table(run[i.path.name].labels, i.truth) for i in images]) for run in runs]
+    palette = scratch / "auto/palette.json"
+    photographs = sorted(Path(os.environ["IFSCE_DATA"], "bsds500/val/images").iterdir())[:50]
+    foreign = ifsce.run(photographs, scratch / "foreign", palette=palette, **OPTIONS)
+    others = (
+        json.loads(palette.read_text())["light"],
+        len(fitted(images, scratch / "any").names),
+        f"{runs[0].summary['flagged']}/{len(images)}",
+        f"{foreign.summary['flagged']}/{len(photographs)}",
     )
-
-    def miou(order):
-        table = tables.reshape(-1, k, k)[:, order]
-        both = np.diagonal(table, axis1=1, axis2=2)
-        either = table.sum(axis=1) + table.sum(axis=2) - both
-        return np.ma.divide(both, either).mean(axis=1).mean()
-
-    return max(miou(list(order)) for order in permutations(range(k)))
+    return [*scores, on_other_half(images, k, scratch), kmeans_score(name, shared=True)], others
 
 
-def frozen_kmeans(images, k):
-    """One set of centres for all the images."""
-    rng, pixels = np.random.default_rng(0), [image.reshape(-1, 3).astype(np.float32) for image in images]
-    model = KMeans(k, n_init=4, random_state=0).fit(np.concatenate([rng.choice(p, SAMPLED) for p in pixels]))
-    return list(map(model.predict, pixels))
+def show(name, scores, others=()):
+    print(f"{name:10}", *(f"{each:9.3f}" for each in scores), *(f"{each:>9}" for each in others), flush=True)
 
 
 def main():
-    photographs = Path(os.environ["IFSCE_DATA"]) / "bsds500/val/images"
-    print("          ifsce        halves  k-means RGB  CIELAB  flagged  of BSDS val  auto k")
-    for name, k in CLASSES.items():
-        paths = sorted((Path(os.environ["IFSCE_DATA"]) / name / "images").iterdir())
-        images, truths = list(map(ifsce.read_image, paths)), [truth_of(path, k) for path in paths]
+    show("", (), ("ifsce", "fixed", "unseen", "k-means", "light", "auto k", "flagged", "foreign"))
+    rows = []
+    for name in sys.argv[1:] or NAMES:
         with tempfile.TemporaryDirectory() as scratch:
-            options, scores = {"classes": "collection", "workers": 0, "quiet": True}, []
-            automatic = len(ifsce.run(paths, scratch, **options).names)
-            for part in slice(0, None, 2), slice(1, None, 2), slice(None):
-                run = ifsce.run(paths[part], scratch, k=k, refit=True, **options)
-                scores.append(
-                    one_matching([run[path.name].labels - 1 for path in paths[part]], truths[part], k)
-                )
-            foreign = ifsce.run(
-                photographs, Path(scratch, "foreign"), palette=Path(scratch, "palette.json"), **options
-            )
-        rgb, lab = (
-            one_matching(frozen_kmeans(each, k), truths, k) for each in (images, map(rgb2lab, images))
-        )
-        figures = "{2:8.3f}{0:8.3f}{1:6.3f}".format(*scores)
-        print(
-            f"{name:7}{figures}{rgb:13.3f}{lab:8.3f}{run.summary['unexplained']:9}{foreign.summary['unexplained']:13}{automatic:8}",
-            flush=True,
-        )
+            scores, others = measured(name, Path(scratch))
+        show(name, scores, others)
+        rows.append(scores)
+    show("mean", np.mean(rows, axis=0))
 
 
 if __name__ == "__main__":

@@ -144,6 +144,8 @@ class Driver:
         sweep.clear(self._pool)
         if self._settled:
             self._settled.write()
+            if self._settled.notice:
+                self.progress.notify(self._settled.notice)
         self.store.declare_groups(self._prefixes.values())
         self._todo = [item for item in catalog.items if item.outcome is None]
         if catalog != self._old:
@@ -223,6 +225,8 @@ class Driver:
         items = list(self._items.values())
         settings, root = self.settings.as_dict() | {"sample": self._sample}, self._inputs.reader.root.location
         catalog = Catalog(settings, root, self._prefixes, items, dormant=self._dormant)
+        if self._settled and self._settled.origin:
+            catalog.fitted_to = list(self._settled.origin)
         if self._palette:
             catalog.palette, catalog.names = self._palette.content(), self._palette.names
             catalog.grouping = method_for(self.settings, self._palette).final.parents[0].key

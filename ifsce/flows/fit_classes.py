@@ -1,44 +1,39 @@
 """Fitting a collection's classes: the workers segment a sample of the images, and the driver joins those."""
 
-import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
 from ifsce.flows.fan_out import FanOut
+from ifsce.flows.fit_sample import Origin, sample_of
 from ifsce.flows.jobs.image_batch import ImageBatch
 from ifsce.flows.jobs.members import FindingMembers, SamplingValues
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Work
-from ifsce.pipeline.collection.fit import fit
+from ifsce.pipeline.collection.fit import fit, usable
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.pixels.scale import EIGHT_BITS, Scale, find_scale
 from ifsce.storage.store.catalog import Item
 
 T = TypeVar("T")
 
-SAMPLE = 64
 # Of a stretched range, on either side: room for other light, and for values that no class should explain.
 _HEADROOM = 0.25
 
 
-def sample_of(items: Iterable[Item]) -> list[Item]:
-    """The images that a fit sees, in the order of their content's hashes."""
-    by_id = {item.id: item for item in items if item.id}
-    return [by_id[each] for each in heapq.nsmallest(SAMPLE, by_id)]
-
-
-def fit_classes(fan_out: FanOut, inputs: list[Item], progress: Progress) -> Palette | None:
+def fit_classes(fan_out: FanOut, inputs: list[Item], progress: Progress) -> tuple[Palette, Origin] | None:
     """None if no image has a pixel to fit."""
     items, settings = sample_of(inputs), replace(fan_out.settings, smooth=False)
     fan_out = replace(fan_out, settings=settings)
     scale = shared_scale(fan_out, items, progress)
-    members = _gathered(fan_out, items, progress, "Finding classes", lambda some: FindingMembers(some, scale))
-    if not members:
+    found = _gathered(fan_out, items, progress, "Finding classes", lambda some: FindingMembers(some, scale))
+    if not found:
         progress.say("No image has pixels to fit the collection's classes to.")
         return None
-    progress.say(f"Fitting classes to {len(members):,} of {len(inputs):,} images.")
-    return fit(members, settings.k, settings.space or "lab", scale=scale, bit_depth=settings.bit_depth)
+    members = usable(found)
+    progress.say(f"Fitting classes to {len(members or found)} of {len(inputs):,} images.")
+    palette = fit(members or found, settings, scale=scale, bit_depth=settings.bit_depth)
+    return palette, Origin([item.id for item in items], len(members), len(inputs))
 
 
 def shared_scale(fan_out: FanOut, items: list[Item], progress: Progress) -> Scale:

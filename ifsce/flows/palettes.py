@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from ifsce.errors import UsageError
+from ifsce.errors import UsageError, count
 from ifsce.flows.fan_out import FanOut
+from ifsce.flows.fit_sample import Origin
 from ifsce.flows.progress import Progress
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.settings import RunSettings
@@ -24,26 +25,36 @@ def fit_settings(settings: RunSettings) -> tuple[tuple[str, str], ...]:
     return tuple((name, str(plain[name]).lower()) for name in decisive)
 
 
-def settle(fan_out: FanOut, old: Catalog, items: list[Item], progress: Progress) -> "Settled | None":
-    """The run's classes: the given ones, the earlier run's, or a new fit. None if nothing can be fitted."""
-    file = PaletteFile(fan_out.out, old, fan_out.settings, progress.say)
-    palette = fan_out.palette or file.standing() or _fitted(fan_out, items, progress)
-    return Settled(file.adopt(palette), file) if palette else None
-
-
-def _fitted(fan_out: FanOut, items: list[Item], progress: Progress) -> Palette | None:
-    from ifsce.flows.fit_classes import fit_classes
-
-    palette = fit_classes(fan_out, items, progress)
-    return palette and palette._replace(fit=fit_settings(fan_out.settings))
-
-
 class Settled(NamedTuple):
     palette: Palette
     file: "PaletteFile"
+    origin: Origin | None = None
+    """That of classes that were fitted in this OUT, until the user works on them."""
+    notice: str = ""
 
     def write(self) -> None:
         self.file.write(self.palette)
+
+
+def settle(fan_out: FanOut, old: Catalog, items: list[Item], progress: Progress) -> Settled | None:
+    """The run's classes: the given ones, the earlier run's, or a new fit. None if nothing can be fitted."""
+    file = PaletteFile(fan_out.out, old, fan_out.settings, progress.say)
+    if fan_out.palette:
+        return Settled(file.adopt(fan_out.palette), file)
+    standing, notice = file.standing(), ""
+    origin = Origin(*old.fitted_to) if old.fitted_to and not file.is_worked_on else None
+    if standing and origin and not fan_out.settings.sample and origin.is_outgrown(items):
+        notice = (
+            f"The collection has outgrown the {count(origin.images, 'image')} that its classes came from, so "
+            f"they were fitted again. To keep classes as they are, name them in {documents.PALETTE}."
+        )
+    if standing is None or notice:
+        from ifsce.flows.fit_classes import fit_classes
+
+        if fitted := fit_classes(fan_out, items, progress):
+            palette = fitted[0]._replace(fit=fit_settings(fan_out.settings))
+            return Settled(file.adopt(palette), file, fitted[1], notice)
+    return Settled(file.adopt(standing), file, origin) if standing else None
 
 
 def given_palette(settings: RunSettings) -> Palette | None:
@@ -84,6 +95,10 @@ class PaletteFile:
         stored = old.palette or old.dormant
         self._last = self._present or (Palette.of(stored) if stored else None)
 
+    @property
+    def is_worked_on(self) -> bool:
+        return self._last is not None and (self._last.is_named or self._is_edited())
+
     def standing(self) -> Palette | None:
         """The earlier run's classes, unless this run asks for others."""
         if self._last is None or self._settings.refit:
@@ -91,7 +106,7 @@ class PaletteFile:
         # A setting that is newer than the palette had its default then.
         then = dict(fit_settings(RunSettings())) | dict(self._last.fit)
         changed = {name for name, value in fit_settings(self._settings) if value != then[name]}
-        worked_on = self._last.is_named or self._is_edited()
+        worked_on = self.is_worked_on
         # A fit to a sample is a trial, until the user has worked on it. Any other serves a sample too.
         if dict(self._last.fit).get("sample") == "none" or worked_on:
             changed.discard("sample")
@@ -104,9 +119,10 @@ class PaletteFile:
         return None if changed or too_few else self._last
 
     def adopt(self, palette: Palette) -> Palette:
-        """A new fit that finds the old classes keeps their names."""
-        if not self._settings.palette and self._last and self._last.model == palette.model:
-            palette = palette._replace(entries=self._last.entries, note=self._last.note)
+        """A new fit keeps the file's note and, if it finds the old classes, their names and notes."""
+        if self._last and not self._settings.palette:
+            entries = (self._last if self._last.model == palette.model else palette).entries
+            palette = palette._replace(entries=entries, note=self._last.note)
         # A palette that can be read is ours by its content, even if the store's ledger has gone.
         unreadable = self._file is not None and self._present is None
         if unreadable and not documents.was_written(self._out, documents.PALETTE):

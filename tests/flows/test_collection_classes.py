@@ -118,7 +118,10 @@ def test_classes_stay_fixed_as_the_folder_grows_and_a_strange_image_is_flagged(p
     assert computed(out) == {"classified": 2}
     np.testing.assert_equal({name: masks(out)[name] for name in before}, before)
     flagged = {row["path"]: row["reason"] for row in table(out) if row["reason"]}
-    assert flagged == {"strange.png": "The classes do not explain 50% of its pixels."}
+    assert flagged == {
+        "7.png": "The frame is blank.",
+        "strange.png": "The classes do not explain 50% of its pixels.",
+    }
     assert min(table(out), key=lambda row: float(row["confidence"]))["path"] == "strange.png"
 
     run(photos, out, refit=True)
@@ -267,3 +270,85 @@ def test_a_damaged_summary_is_named(out):
     (out / "run.json").write_text("{")
     with pytest.raises(ifsce.StoreError, match=r"run\.json is damaged"):
         ifsce.open_run(out)
+
+
+def test_an_ignored_class_is_left_out_without_segmenting(photos, out):
+    edit(out, {"ignore": True})
+    result = run(photos, out)
+    assert nothing_computed(out)
+    for name, labels in masks(out).items():
+        np.testing.assert_array_equal(labels, np.array([0, 0, 2, 3])[PLOTS[name][1]])
+    counts = np.bincount(PLOTS["0.png"][1].ravel())[2:]
+    np.testing.assert_allclose(result["0.png"].fractions, [0, *counts / counts.sum()])
+    assert {row["class"] for row in table(out, "areas.csv")} == {"2", "3"}
+
+
+def test_notes_survive_every_rewrite(photos, out, tmp_path):
+    content = json.loads(edit(out, {"note": "by the gate"}, {"note": {"seen": [1, 2]}})) | {"note": "June"}
+    (out / "palette.json").write_text(json.dumps(content))
+    run(photos, tmp_path / "other", palette=out / "palette.json")
+    run(photos, out, classes="image")
+    run(photos, out)
+    (out / "palette.json").unlink()
+    run(photos, out, refit=True)
+    for folder in out, tmp_path / "other":
+        assert json.loads((folder / "palette.json").read_text()) == content
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_classes_are_fitted_again_as_the_folder_outgrows_them_unless_edited(first, tmp_path, is_named):
+    photos, out = tmp_path / "photos", tmp_path / "out"
+    # As a file that is half copied is read: grey below the last row that has arrived.
+    save(photos / "0.png", np.vstack([PLOTS["0.png"][0][:4], np.full_like(PLOTS["0.png"][0], 128)]))
+    run(photos, out)
+    before = edit(out, {"name": "soil"}) if is_named else (first / "out/palette.json").read_bytes()
+    shutil.copytree(first / "photos", photos, dirs_exist_ok=True)
+    assert any("outgrown the 1 image" in each for each in run(photos, out).summary["notices"]) != is_named
+    assert (out / "palette.json").read_bytes() == before
+
+    save(photos / "8.png", plot(8)[0])
+    assert (run(photos, out).summary["notices"], computed(out)) == ([], {"classified": 1})
+
+
+def test_a_given_palette_is_not_outgrown(first, tmp_path):
+    for number in range(3):
+        save(tmp_path / f"new/{number}.png", plot(40 + number)[0])
+        run(tmp_path / "new", tmp_path / "out", palette=None if number else first / "out/palette.json")
+    assert (tmp_path / "out/palette.json").read_bytes() == (first / "out/palette.json").read_bytes()
+
+
+def test_empty_frames_stay_out_of_the_fit_and_are_flagged(first, photos, tmp_path):
+    day, noise = PLOTS["0.png"][0], np.random.default_rng(0).normal(0, 2, PLOTS["0.png"][0].shape)
+    stamped = day // 16
+    stamped[:2, :12] = 255
+    frames = {
+        "black.night.png": day // 12,
+        "black.stamped.png": stamped,
+        "black.cap.png": 0 * day,
+        "burnt out.png": 255 - (255 - day) // 20,
+        "blank.png": (128 + noise).astype(np.uint8),
+    }
+    for name, pixels in frames.items():
+        save(photos / name, pixels)
+    run(photos, out := tmp_path / "out")
+    assert (out / "palette.json").read_bytes() == (first / "out/palette.json").read_bytes()
+    reasons = {row["path"]: row["reason"] for row in table(out) if row["path"] in frames}
+    assert reasons == {name: f"The frame is {name.split('.')[0]}." for name in frames}
+
+
+def deep(number, gain=1.0):
+    rng = np.random.default_rng(number)
+    labels = 1 + (rng.random((8, 8)) < 0.2).repeat(8, axis=0).repeat(8, axis=1)
+    return (32768 + gain * rng.normal(labels * 300, 15)).astype(np.uint16), labels
+
+
+def test_a_hot_pixel_does_not_set_the_scale_and_a_frame_beyond_it_is_flagged(tmp_path):
+    for number in range(3):
+        pixels = deep(number)[0]
+        pixels[5, 5] = 65535
+        save(tmp_path / f"frames/{number}.tif", pixels)
+    result = run(tmp_path / "frames", tmp_path / "out", k=2)
+    assert all((result[f"{n}.tif"].labels != deep(n)[1]).sum() <= 1 for n in range(3))
+    assert result.summary["flagged"] == 0
+    save(tmp_path / "frames/lit.tif", deep(3, gain=4)[0])
+    assert run(tmp_path / "frames", tmp_path / "out", k=2).summary["flagged"] == 1

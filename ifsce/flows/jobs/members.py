@@ -27,7 +27,7 @@ class FindingMembers:
         return [(each.item.id, each.answer) for each in self.batch.each(self._member)]
 
     def _member(self, item: Item, _: Lineage) -> Member | None:
-        pixels, root = self.batch.pixels(item), picture_stage(self.batch.settings, self.scale)
+        pixels, root = self.batch.pixels(item), picture_stage(self.batch.settings, self.scale, "fixed")
         result = segmented(item, self.batch.method, *pixels)
         return member(picture_of(item, root, *pixels), result.labels) if result.k else None
 

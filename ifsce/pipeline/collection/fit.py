@@ -1,43 +1,114 @@
-"""Fitting a table to the members: match their classes into shared ones, and let them vote on the colours."""
+"""Fitting a palette: the images, each segmented alone, are an ensemble that votes on one table of colours."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ifsce.pipeline.classes import LUMA
-from ifsce.pipeline.clustering.kmeans import group_means, kmeans
+from ifsce.pipeline.clustering.kmeans import group_means
+from ifsce.pipeline.collection.consensus import Ballot, Consensus, balanced
+from ifsce.pipeline.collection.empty_frames import emptiness
+from ifsce.pipeline.collection.fit_lighting import fit_lighting
 from ifsce.pipeline.collection.kinds.table import Table
-from ifsce.pipeline.collection.members import Member, member
+from ifsce.pipeline.collection.lighting import Lighting, corrected
+from ifsce.pipeline.collection.members import Colors, Member, drawn, pooled
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.collection.swatches import FARTHEST, summarised
-from ifsce.pipeline.pixels.color import in_space
+from ifsce.pipeline.compiled.arrays import Bytes2
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.pixels.scale import Scale
 from ifsce.pipeline.result import Result
+from ifsce.settings import Settings
+
+# Following the light must end this share of the members' disagreement, and add this much to their agreement.
+_CLEAR_SHARE, _CLEAR_GAIN = 0.15, 0.02
+_REACH = {"lab": 8.0, "rgb": 20.0}  # beyond the swatches' width
+_BLUR = 3.0  # which averages the members' borders, and reaches to the next image's colours
+_SAMPLED, _FINE_BOXES = 2**16, 512
 
 
-def fit(members: Sequence[Member], k: int | None, space: str, **others: Any) -> Palette:
+class _Trial(NamedTuple):
+    rgb: Bytes2
+    ballot: Ballot
+    consensus: Consensus
+    lighting: Lighting
+
+
+def usable(members: Sequence[Member]) -> list[Member]:
+    """Those that are not black, burnt out or blank, going by the classes of the better lit."""
+    lit = [each for each in members if not each.tones.is_blank] or members
+    means = [group_means(each.plain.rgb.astype(float), each.weights, each.labels)[0] for each in lit]
+    darkest = np.quantile([each.max(axis=1).min() for each in means], 0.75)
+    brightest = np.quantile([each.max() for each in means], 0.75)
+    return [each for each in members if not emptiness(each.tones, darkest, brightest)]
+
+
+def fit(members: Sequence[Member], settings: Settings, **others: Any) -> Palette:
     """The classes from dark to light. `others` are further fields of the palette."""
-    points = [in_space(each.rgb.astype(float), space) for each in members]
-    means = np.concatenate(
-        [group_means(p, m.weights, m.labels)[0] for p, m in zip(points, members, strict=True)]
+    space, k = (
+        settings.space or "lab",
+        settings.k or min(int(np.median([m.k for m in members])), settings.max_k),
     )
-    k = min(k or int(np.median([each.k for each in members])), len(np.unique(means, axis=0)))
-    shared = kmeans(means, np.ones(len(means)), k, seed=0, restarts=16).labels
-    starts = np.cumsum([0] + [each.k for each in members])
-    labels = np.concatenate(
-        [shared[start + each.labels] for start, each in zip(starts, members, strict=False)]
+    is_uneven = np.mean([each.has_falloff for each in members]) >= 0.5
+    falloff = settings.light or ("follow" if is_uneven else "auto")
+
+    def grown(trial: _Trial) -> _Trial:
+        return trial._replace(
+            consensus=trial.ballot.grown(trial.consensus, settings.k or settings.max_k, settings.seed)
+        )
+
+    trial, follows = grown(_as_lit(members, k, space, settings.seed)), False
+    lack = 1 - trial.consensus.agreement
+    if falloff == "follow" or (falloff == "auto" and lack > _CLEAR_GAIN):
+        colors = [each.even if falloff == "follow" or each.has_falloff else each.plain for each in members]
+        followed = grown(_followed(members, colors, k, space, settings.seed))
+        gain = followed.consensus.agreement - trial.consensus.agreement
+        if follows := falloff == "follow" or gain > max(_CLEAR_GAIN, _CLEAR_SHARE * lack):
+            trial = followed
+
+    labels, weights = balanced(pooled(members), trial.consensus)
+    shown = group_means(np.concatenate([each.shown for each in members]).astype(float), weights, labels)[0]
+    order = np.argsort(shown.round() @ LUMA, kind="stable")
+    swatches = summarised(space, trial.rgb, weights, order.argsort()[labels], blur=_BLUR)
+    return Palette.for_model(
+        Table.of(swatches, _REACH[space] + swatches.width),
+        shown[order].round(),
+        light="follow" if follows else "fixed",
+        falloff=falloff if follows else "fixed",
+        lighting=trial.lighting,
+        **others,
     )
-    weights = np.concatenate([each.weights for each in members])
-    colors = group_means(np.concatenate([each.shown for each in members]).astype(float), weights, labels)[0]
-    order = np.argsort(colors @ LUMA, kind="stable")
-    swatches = summarised(space, np.concatenate(points), weights, order.argsort()[labels])
-    return Palette.for_model(Table.of(swatches, 15 + 3 * swatches.width), colors[order].round(), **others)
+
+
+def _as_lit(members: Sequence[Member], k: int, space: str, seed: int) -> _Trial:
+    pool, rgb = pooled(members), np.concatenate([each.plain.rgb for each in members])
+    found = (ballot := Ballot(rgb, pool, space)).consensus(k, seed)
+    return _Trial(rgb, ballot, found, fit_lighting(rgb, pool, found.matches))
+
+
+def _followed(members: Sequence[Member], colors: Sequence[Colors], k: int, space: str, seed: int) -> _Trial:
+    """Each image's light is found as it will be under the palette, with no help from its own classes.
+
+    The first matching is made with all the images moved to one mean colour.
+    """
+    pool, taken = pooled(members), np.concatenate([each.rgb for each in colors])
+    means = np.array([each.scattered.mean(axis=0) for each in colors])
+    lights = [(*offset, 0, 0, 0) for offset in means - means.mean(axis=0)]
+    for turn in range(3):
+        rgb = np.concatenate([corrected(each.rgb, light) for each, light in zip(colors, lights, strict=True)])
+        found = (ballot := Ballot(rgb, pool, space)).consensus(k, seed)
+        if turn < 2:
+            lighting = fit_lighting(taken, pool, found.matches)
+            lights = [lighting.light_of(each.scattered) for each in colors]
+    return _Trial(rgb, ballot, found, lighting)
 
 
 def palette_from(picture: Picture, result: Result, scale: Scale | None = None) -> Palette:
     """A table that extends a result, of at least one class, to all colours, and calls none unexplained."""
-    sample = member(picture, result.labels, 2**15)
-    swatches = summarised("lab", in_space(sample.rgb.astype(float), "lab"), sample.weights, sample.labels)
-    return Palette.for_model(Table.of(swatches, FARTHEST), result.colors, scale=scale or picture.scale)
+    places, labels, weights = drawn(result.labels, _SAMPLED)
+    swatches = summarised(
+        "lab", picture.rgb.reshape(-1, 3)[places], weights, labels, blur=1, most=_FINE_BOXES
+    )
+    colors = result.colors[result.pixels > 0]
+    return Palette.for_model(Table.of(swatches, FARTHEST), colors, scale=scale or picture.scale)

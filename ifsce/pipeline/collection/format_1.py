@@ -5,12 +5,17 @@ from typing import Any
 import numpy as np
 
 from ifsce.pipeline.collection.fields import as_given, fields, list_of
-from ifsce.pipeline.collection.kinds.table import Table
+from ifsce.pipeline.collection.kinds.table import Table, from_space
+from ifsce.pipeline.collection.lighting import Lighting
 from ifsce.pipeline.collection.swatches import FARTHEST, Swatches
+from ifsce.pipeline.compiled.arrays import Doubles2
 from ifsce.settings import MOST_SHARED_CLASSES, values
 
 _POINT = list_of(values.number(-FARTHEST, FARTHEST), 3, 3)
 _DISTANCE = values.number(0, FARTHEST)
+# Near grey: a distance in each space as levels, and its gains as those of red, green and blue.
+_LEVELS = {"rgb": 1.0, "lab": 2.5}
+_GAINS = {"rgb": np.eye(3), "lab": np.array([[4.2, -2.1, -0.7], [-1.3, 2.6, 0.1], [0.1, -0.3, 1.6]])}
 _KEPT = "ifsce_palette", "bit_depth", "fit", "note"
 
 
@@ -26,7 +31,7 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
         "drift": _DISTANCE,
         "reach": _DISTANCE,
     }
-    listed, space, _, drift, reach, *_ = fields(
+    listed, space, light, drift, reach, *_ = fields(
         content, parsers | dict.fromkeys(_KEPT, as_given), "the file", {"note": None}
     )
     centers = [_centers(entry, number) for number, entry in enumerate(listed, 1)]
@@ -42,7 +47,16 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
         for entry, own in zip(listed, centers, strict=True)
     ]
     kept = {key: content[key] for key in _KEPT if key in content}
-    return kept | {"classes": entries, "light": "fixed", "model": table.content()}
+    lighting = _lighting(from_space(np.array(points), space), np.array(light), reach / 2.5, space)
+    follow = {"light": "follow", "falloff": "fixed", "lighting": lighting.content()}
+    return kept | follow | {"classes": entries, "model": table.content()}
+
+
+def _lighting(means: Doubles2, gains: Doubles2, spread: float, space: str) -> Lighting:
+    """About the same freedom as these gains gave. `gains` is a square root of their covariance."""
+    lights = np.vstack([128 * _GAINS[space] @ gains] * 2)
+    covariances = np.tile((_LEVELS[space] * spread) ** 2 * np.eye(3), (len(means), 1, 1))
+    return Lighting.of(np.full(len(means), 1 / len(means)), means, covariances, lights @ lights.T)
 
 
 def _centers(entry: Any, number: int) -> tuple[tuple[float, ...], ...]:

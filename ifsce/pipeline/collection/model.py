@@ -2,7 +2,7 @@
 
 import json
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import import_module
 from typing import Annotated, Any, Protocol
@@ -35,6 +35,8 @@ class Classified(Adaptation):
     """(rows, columns): the unit of each pixel from 1, or 0 where it is left out."""
     counts: Ints1
     """(units,): pixels."""
+    tones: Doubles1 = field(default_factory=lambda: np.zeros(0))
+    """The picture's `Tones`, which the stage adds."""
 
 
 class Model(Protocol):

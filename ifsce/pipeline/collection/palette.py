@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, Self, SupportsInt
 
 from ifsce.errors import UsageError
 from ifsce.pipeline.collection.fields import as_given, fields, list_of
+from ifsce.pipeline.collection.lighting import Light, Lighting, scattered
 from ifsce.pipeline.collection.model import Model, model_of
+from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.pixels.scale import EIGHT_BITS, Scale
 from ifsce.settings import MOST_SHARED_CLASSES, Settings, values
 
@@ -43,7 +45,12 @@ class Palette(NamedTuple):
     entries: tuple[Entry, ...]
     model: Model
     light: str = "fixed"
-    """`follow` if the light's fall-off across each frame is taken out first."""
+    """`follow` if the light is taken out first: its change between images by `lighting`, and `falloff`."""
+    falloff: str = "follow"
+    """Then whether its fall-off across a frame is: `fixed` never, `auto` on clear evidence, or `follow`."""
+    lighting: Lighting | None = None
+    pinned_light: Light = ()
+    """One image's light, for its tiles."""
     scale: Scale = EIGHT_BITS
     """The one scale of all the images."""
     bit_depth: int | None = None
@@ -91,6 +98,12 @@ class Palette(NamedTuple):
             for label, entry in enumerate(self.entries, 1)
         )
 
+    def pinned(self, picture: Picture, settings: Settings) -> Self:
+        """For the tiles of one image, of which the picture is a sample: all get that one correction."""
+        follows = (settings.light or self.light) == "follow" and picture.keep.any()
+        light = self.lighting.light_of(scattered(picture)) if follows and self.lighting else ()
+        return self._replace(light="fixed", lighting=None, pinned_light=light)
+
     def checked(self, settings: Settings) -> Self:
         """Refuse settings that ask for other classes."""
         settings.check_shareable()
@@ -105,9 +118,12 @@ class Palette(NamedTuple):
             **_noted(self.note),
             "classes": [entry.content() for entry in self.entries],
             "light": self.light,
+            "falloff": self.falloff,
+            "fit": dict(self.fit),
             "scale": self.scale.content(),
             "bit_depth": self.bit_depth or "auto",
-            "fit": dict(self.fit),
+            **({"lighting": self.lighting.content()} if self.lighting else {}),
+            **({"pinned_light": list(self.pinned_light)} if self.pinned_light else {}),
             "model": self.model.content(),
         }
 
@@ -153,12 +169,15 @@ class Palette(NamedTuple):
             "classes": list_of(as_given, 1, MOST_SHARED_CLASSES),
             "model": lambda model: json.dumps(model, sort_keys=True),
             "light": values.one_of("fixed", "follow"),
+            "falloff": values.one_of("fixed", "auto", "follow"),
+            "lighting": Lighting.read,
+            "pinned_light": list_of(values.number(-10_000, 10_000), 6, 6),
             "scale": Scale.of,
             "bit_depth": values.auto_or(values.whole(6, 16)),
             "fit": _settings,
             "note": json.dumps,
         }
-        _, listed, text, *others = fields(content, parsers, "the file", {"note": "", "scale": EIGHT_BITS})
+        _, listed, text, *others = fields(content, parsers, "the file", cls._field_defaults)
         palette = cls(tuple(_entry(each, n) for n, each in enumerate(listed, 1)), model_of(text), *others)
         if sorted(entry.id for entry in palette.entries) != list(range(1, palette.model.k + 1)):
             raise ValueError(

@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifsce.pipeline.clustering.kmeans import kmeans
-from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Singles1, Singles2
+from ifsce.pipeline.clustering.kmeans import group_means, squared_distances
+from ifsce.pipeline.compiled.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles1, Singles2
 from ifsce.pipeline.compiled.kernels import rare_kernel
+from ifsce.pipeline.pixels.color import in_space
+from ifsce.pipeline.units.lattice import boxes
 
 FARTHEST = 1000
 """No coordinate of a swatch is larger than this, either side of zero."""
-_SWATCHES, _LEAST_EACH = 192, 12
+_BOXES = 192
+_SHARPENINGS = 8
 
 
 class Swatches(NamedTuple):
@@ -33,22 +36,39 @@ class Swatches(NamedTuple):
         return support, np.sqrt(least) * np.float32(self.width)
 
 
-def summarised(space: str, points: Doubles2, weights: Doubles1, labels: Ints1) -> Swatches:
-    """Swatches that stand for these labelled points. `labels` has all of 0..k-1."""
-    k = int(labels.max()) + 1
-    parts, error = [], 0.0
-    for label in range(k):
-        own, which = np.unique(points[labels == label], axis=0, return_inverse=True)
-        masses = np.bincount(which.ravel(), weights[labels == label])
-        found = kmeans(
-            own, np.sqrt(masses), min(max(_SWATCHES // k, _LEAST_EACH), len(own)), seed=0, restarts=1
-        )
-        error += float(masses @ np.square(own - found.centers[found.labels]).sum(axis=1))
-        parts.append((found.centers, np.bincount(found.labels, masses), np.full(len(found.centers), label)))
-    centers, masses, owners = map(np.concatenate, zip(*parts, strict=True))
-    return Swatches(
-        space, centers, masses / masses.sum(), owners, max(2 * (error / weights.sum()) ** 0.5, 0.5)
-    )
+def boxed(rgb: Bytes2, most: int = _BOXES) -> Ints1:
+    """(n,): for each of these colours its box, from 0. Boxes are smaller where colours are many."""
+    index = np.ones(len(rgb), np.uint16)
+    boxes(rgb.reshape(-1), index, most)
+    return index.astype(np.int64) - 1
+
+
+def summarised(
+    space: str, rgb: Bytes2, weights: Doubles1, labels: Ints1, *, blur: float, most: int = _BOXES
+) -> Swatches:
+    """A swatch for each class in each box of these (n, 3) colours. `labels` has all of 0..k-1.
+
+    Their width is `blur` times the usual distance of a colour from its swatch.
+    """
+    box, points = boxed(rgb, most), in_space(rgb.astype(float), space)
+    codes, groups = np.unique(labels * most + box, return_inverse=True)
+    centers, masses = group_means(points, weights, groups)
+    error = np.average(np.square(points - centers[groups]).sum(axis=1), weights=weights) ** 0.5
+    owners, width = codes // most, max(blur * error, 0.5)
+    weights = _sharpened(centers / width, masses, owners)
+    return Swatches(space, centers, weights / weights.sum(), owners, width)
+
+
+def _sharpened(points: Doubles2, masses: Doubles1, owners: Ints1) -> Doubles1:
+    """Weights under which the vote at each swatch is nearer to the truth there. `points` are in widths.
+
+    With the masses for weights, a large class would spill over a small one beside it.
+    """
+    near = (1 + squared_distances(points, points)) ** -4.0
+    own, weights = near * (owners[:, None] == owners), masses.copy()
+    for _ in range(_SHARPENINGS):
+        weights *= np.sqrt((own @ (masses / (own @ weights))) / (near @ (masses / (near @ weights))))
+    return weights
 
 
 @rare_kernel

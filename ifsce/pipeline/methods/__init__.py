@@ -23,7 +23,9 @@ def method_for(settings: Settings, palette: Palette | None = None) -> Method:
         method: Method = import_module(f"{__name__}.{settings.method.replace('-', '_')}").declare(settings)
         return smoothed(method) if settings.smooth else method
     settings = replace(settings, bit_depth=settings.bit_depth or palette.bit_depth)
-    method = classified(picture_stage(settings, palette.scale, palette.light), palette)
+    follow = (settings.light or palette.light) == "follow"
+    falloff = settings.light or (palette.falloff if follow else "fixed")
+    method = classified(picture_stage(settings, palette.scale, falloff), palette, follow=follow)
     return recolored(smoothed_under(method, palette) if settings.smooth else method, palette)
 
 

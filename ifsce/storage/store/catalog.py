@@ -119,6 +119,7 @@ class Catalog:
     palette: dict[str, Any] | None = None  # with collection classes, the content of `palette.json`
     names: list[str] = field(default_factory=list)  # and the classes' names, from label 1
     dormant: dict[str, Any] | None = None  # without them, the last palette, for when they are asked for again
+    fitted_to: list[Any] | None = None  # the palette's `Origin`, while it may be fitted again unasked
     grouping: str = ""  # changes with the palette as far as that decides labels, and so with no name
     measures: dict[str, str] = field(default_factory=dict)  # where each kind of measurement is stored
     format: int = FORMAT

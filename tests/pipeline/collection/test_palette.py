@@ -2,16 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ifsce import UsageError
-from ifsce.pipeline.collection.fit import fit
 from ifsce.pipeline.collection.kinds.table import Table
-from ifsce.pipeline.collection.members import member
 from ifsce.pipeline.collection.palette import Entry, Palette
 from ifsce.pipeline.methods import method_for
-from ifsce.pipeline.pixels.picture import picture
 from ifsce.pipeline.segment import apply, segment
 from ifsce.settings import Settings
 
@@ -45,6 +40,9 @@ def test_any_editor_s_file_is_the_same_palette(file):
         (TEXT.replace('"color"', '"colour"'), "class 1 has the key 'colour'"),
         (TEXT.replace('"id"', '"name"'), "gives 'name' twice"),
         (TEXT.replace("#ffeedd", "#ffeed"), "'color' in class 2 must be a colour"),
+        (TEXT.replace('"id": 2', '"id": 1'), "each 'id' from 1 to 2 once"),
+        (TEXT.replace("false", '"yes"'), "'ignore' in class 1 must be true or false"),
+        (TEXT.replace('"table"', '"os"'), "no model of the kind 'os'"),
         (TEXT.replace("dry soil", " "), "'name' in class 2 must be"),
         (TEXT.replace("dry soil", "ÉTÉ"), "differ only in case"),
         (TEXT.replace("90 2", "NaN 2"), "'swatches' in the model must be"),
@@ -64,19 +62,35 @@ def test_the_order_of_entries_numbers_the_classes_and_outdates_no_stage():
     assert len({method.stages["classified"].key for method in methods}) == 1
 
 
-@given(st.integers(0, 2**16), st.integers(1, 5), st.integers(1, 6), st.sampled_from(["rgb", "lab"]))
-def test_any_images_give_a_palette_that_reads_back_and_labels_them(seed, colors, k, space):
-    rng = np.random.default_rng(seed)
-    shades = rng.integers(0, rng.choice([2, 256]), (colors, 3), np.uint8)
-    images = [shades[rng.integers(0, colors, rng.integers(1, 6, 2))] for _ in range(3)]
-    palette = fitted(images, k, space)
+RELEASED = {
+    "ifsce_palette": 1,
+    "note": "spring",
+    "classes": [
+        {"name": "flower", "color": "gold", "centers": [[84.6, -11.8, 61.2]], "spreads": [2], "note": "rare"},
+        {"name": "soil", "color": "#967355", "centers": [[51.2, 9.6, 21.9], [20, 4, 9]], "spreads": [6, 5]},
+        {"name": "plant", "color": "#3c8232", "centers": [[48.4, -38.4, 36.0]], "spreads": [5]},
+    ],
+    "space": "lab",
+    "light": [[0.0908, 0, 0], [0.0892, 0.0169, 0], [0.0892, 0.0084, 0.0147]],
+    "drift": 3.0,
+    "reach": 13.6,
+    "bit_depth": 12,
+    "fit": {"k": "3"},
+}
+
+
+@pytest.mark.parametrize("gain", [0.7, 1, 1.1])
+def test_a_released_palette_applies_with_its_names_colours_and_notes(tmp_path, gain):
+    (file := tmp_path / "palette.json").write_text(json.dumps(RELEASED))
+    image = np.array([[[225, 215, 90], [150, 115, 85], [60, 130, 50], [58, 46, 36]]]) * gain
+    for values in image.astype(np.uint8), (image * 16).astype(np.uint16):
+        result = segment(values, palette=file)
+        assert (result.labels.tolist(), result.mean_confidence > 0.9) == ([[1, 2, 3, 2]], True)
+    palette = Palette.of(RELEASED)
     assert Palette.decode(palette.encode(), "it") == palette
-    for image in images:
-        result = apply(method_for(Settings(), palette), image)
-        assert list(np.bincount(result.labels.ravel(), minlength=result.k + 1)) == [0, *result.pixels]
-        assert ((result.confidence >= 0) & (result.confidence <= 1)).all()
-        assert ((result.bounds[:, 0] <= result.fractions) & (result.fractions <= result.bounds[:, 1])).all()
-
-
-def fitted(images, k, space="lab"):
-    return fit([member(picture(image), segment(image, k).labels) for image in images], k, space)
+    assert (palette.names, palette.colors[0], palette.groups) == (
+        ["flower", "soil", "plant"],
+        "#ffd700",
+        [1, 2, 0],
+    )
+    assert (palette.content()["note"], palette.content()["classes"][0]["note"]) == ("spring", "rare")

@@ -1,0 +1,173 @@
+"""Light that changes between images: finding one image's, and taking it out of the image as a whole.
+
+A *light* is six numbers. In each channel it moves a level v by offset + slope x (v - 128) / 128, which covers
+exposure, white balance, haze and the strength of a stain. Lights are normally distributed, and each class is
+a Student's t cloud about its moved mean. No class can move alone.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ifsce.pipeline.collection.fields import fields, list_of
+from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Doubles1, Doubles2, Doubles3, Out
+from ifsce.pipeline.compiled.kernels import rare_kernel
+from ifsce.pipeline.pixels.picture import Picture
+from ifsce.settings import MOST_SHARED_CLASSES, values
+
+Light = tuple[float, ...]
+
+_GOLDEN = np.arange(384) * (5**0.5 - 1) / 2 % 1
+_FREEDOM = 5  # of the t distribution; the kernel's fourth power is (5 + 3) / 2
+# The say of a class that fills the frame, in pixels. Neighbours are alike, so most add no evidence.
+_SAY = 60.0
+_ROUNDS = 6
+_LEAST_SPREAD, _LEAST_CONTRAST = 3.0, 0.25
+
+
+class Lighting(NamedTuple):
+    """Plain numbers, in levels of `Picture.rgb`."""
+
+    clouds: tuple[tuple[float, ...], ...]
+    """For each class its usual share, its mean (3), and a square root (3 x 3) of its covariance."""
+    lights: tuple[Light, ...]
+    """A square root (6 x 6) of the lights' covariance."""
+
+    @classmethod
+    def of(cls, shares: Doubles1, means: Doubles2, covariances: Doubles3, lights: Doubles2) -> Self:
+        """From (k,), (k, 3), (k, 3, 3) and the lights' covariance, (6, 6)."""
+        roots = np.linalg.cholesky(covariances + 1e-6 * np.eye(3)).reshape(-1, 9)
+        clouds = np.column_stack([shares.round(3), means.round(1), roots.round(1)]) + 0.0
+        root = np.linalg.cholesky(lights + 1e-6 * np.eye(6)).round(2) + 0.0
+        return cls(tuple(map(tuple, clouds.tolist())), tuple(map(tuple, root.tolist())))
+
+    def content(self) -> dict[str, Any]:
+        return {
+            name: [" ".join(map("{:g}".format, row)) for row in rows] for name, rows in self._asdict().items()
+        }
+
+    @classmethod
+    def read(cls, content: Any) -> Self:
+        """Raises ValueError, with the words that complete "... must be"."""
+
+        def rows(length: int, fewest: int, most: int) -> values.Parser:
+            numbers = list_of(values.number(-10_000, 10_000), length, length)
+            return list_of(lambda line: numbers(str(line).split()), fewest, most)
+
+        try:
+            parsers = {"clouds": rows(13, 1, 2 * MOST_SHARED_CLASSES), "lights": rows(6, 6, 6)}
+            return cls(*fields(content, parsers, ""))
+        except ValueError:
+            raise ValueError("as ifsce wrote it") from None
+
+    def light_of(self, rgb: Bytes2) -> Light:
+        """The likeliest light for these (n, 3) pixels, by EM. Any class may be absent.
+
+        It starts from the usual light, and from the one that would give the usual shares this mean colour.
+        """
+        shares, means, precisions, moves, root = _arrays(self)
+        points = rgb.astype(float)
+        mixed = np.einsum("k,kaz->az", shares, moves)
+        gap = np.linalg.solve(
+            mixed @ mixed.T + _LEAST_SPREAD**2 * np.eye(3), points.mean(axis=0) - shares @ means
+        )
+        normal = np.array([np.zeros(6), gap @ mixed])  # the lights, in standard deviations
+        pulls = np.einsum("kaz,kab->kzb", moves, precisions)
+        curvatures, present = (pulls @ moves).reshape(-1, 36), np.array([shares, shares])
+        scales = np.sqrt(np.linalg.det(precisions))
+        for _ in range(_ROUNDS):
+            centers = means + np.einsum("kaz,sz->ska", moves, normal)
+            sums, likelihoods = _expect(points, centers, precisions, present * scales)
+            likelihoods = _SAY * likelihoods - np.square(normal).sum(axis=1) / 2
+            present, masses = 0.75 * sums[..., 4] + 0.25 * shares, sums[..., 3] + 1e-12
+            says = says_of(masses)
+            offsets = (sums[..., :3] / masses[..., None] - means) * says[..., None]
+            system = (says @ curvatures).reshape(-1, 6, 6) + np.eye(6)
+            normal = np.linalg.solve(system, np.einsum("kzb,skb->sz", pulls, offsets)[..., None])[..., 0]
+        return tuple((root @ normal[likelihoods.argmax()]).round(1).tolist())
+
+
+def says_of(shares: Doubles2) -> Doubles2:
+    """For how many independent pixels the mean colour of a class with this share of an image counts."""
+    return _SAY * np.sqrt(shares)
+
+
+def responses(means: Doubles2) -> Doubles3:
+    """(k, 3, 6): how each of these colours moves with a light."""
+    slopes = (means[:, :, None] - 128) / 128 * np.eye(3)
+    return np.concatenate([np.broadcast_to(np.eye(3), slopes.shape), slopes], axis=2)
+
+
+def scattered(picture: Picture) -> Bytes2:
+    """(n, 3): a few kept pixels from all over. Steps of the golden ratio fall in with no pattern."""
+    keep = picture.keep
+    kept = np.flatnonzero(keep) if any(keep.strides) and not keep.all() else None
+    places = (_GOLDEN * (keep if kept is None else kept).size).astype(np.intp)
+    return np.asarray(picture.rgb.reshape(-1, 3).take(places if kept is None else kept[places], axis=0))
+
+
+def corrected(rgb: ArrayLike, light: Light) -> Any:
+    """8-bit colours of any shape, as they would be under the usual light."""
+    offsets, slopes = np.reshape(light, (2, 3, 1))
+    levels = 128 + (np.arange(256) - 128 - offsets) / np.maximum(1 + slopes / 128, _LEAST_CONTRAST)
+    source = np.ascontiguousarray(rgb, np.uint8)
+    target = np.empty_like(source)
+    _translate(source.reshape(-1), np.rint(levels.clip(0, 255)).astype(np.uint8), target.reshape(-1))
+    return target
+
+
+def relit(picture: Picture, light: Light) -> Picture:
+    return replace(picture, rgb=corrected(picture.rgb, light))
+
+
+@lru_cache(maxsize=4)
+def _arrays(lighting: Lighting) -> tuple[Doubles1, Doubles2, Doubles3, Doubles3, Doubles2]:
+    clouds, root = np.array(lighting.clouds), np.array(lighting.lights)
+    shares, means, roots = np.maximum(clouds[:, 0], 1e-3), clouds[:, 1:4], clouds[:, 4:].reshape(-1, 3, 3)
+    precisions = np.linalg.inv(roots @ roots.mT + _LEAST_SPREAD**2 * np.eye(3))
+    return shares / shares.sum(), means, precisions, responses(means) @ root, root
+
+
+@rare_kernel
+def _expect(
+    points: Doubles2, centers: Doubles3, precisions: Doubles3, priors: Doubles2
+) -> tuple[Doubles3, Doubles1]:
+    """For each start and class, the means over the points of u x, u and r; and the mean log likelihoods.
+
+    r is the chance that a point x is of the class, and u is r times the weight that the t cloud gives it.
+    """
+    starts, k = priors.shape
+    sums, likelihoods = np.zeros((starts, k, 5)), np.zeros(starts)
+    chances, nearness = np.empty(k), np.empty(k)
+    for start in range(starts):
+        for point in range(len(points)):
+            total = 0.0
+            for j in range(k):
+                squared = 0.0
+                for a in range(3):
+                    for b in range(3):
+                        across = points[point, b] - centers[start, j, b]
+                        squared += (points[point, a] - centers[start, j, a]) * precisions[j, a, b] * across
+                nearness[j] = near = _FREEDOM / (_FREEDOM + squared)
+                chances[j] = priors[start, j] * (near * near) * (near * near)
+                total += chances[j]
+            likelihoods[start] += np.log(total) / len(points)
+            for j in range(k):
+                chance = chances[j] / (total * len(points))
+                weight = chance * nearness[j] * ((_FREEDOM + 3) / _FREEDOM)
+                for a in range(3):
+                    sums[start, j, a] += weight * points[point, a]
+                sums[start, j, 3] += weight
+                sums[start, j, 4] += chance
+    return sums, likelihoods
+
+
+@rare_kernel
+def _translate(source: Bytes1, levels: Bytes2, target: Out[Bytes1]) -> None:
+    for pixel in range(len(source) // 3):
+        for channel in range(3):
+            place = np.uint64(3 * pixel + channel)
+            target[place] = levels[channel, source[place]]
