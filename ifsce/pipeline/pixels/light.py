@@ -7,28 +7,44 @@ surfaces are outliers. So a step between two surfaces, however large they are, i
 
 import math
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.compiled import simd
-from ifsce.pipeline.compiled.arrays import Bytes2, Bytes3, Doubles1, Doubles2, Ints2, Out, Singles2
-from ifsce.pipeline.compiled.kernels import helper, kernel
+from ifsce.pipeline.compiled.arrays import Bytes2, Bytes3, Doubles1, Doubles2, Ints1, Ints2, Out
+from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.pixels.light_field import GRID, fitted_field, near_pairs, terms
 
-_GRID, _PATCH, _KNOTS = 16, 4, 33
+_PATCH, _KNOTS = 4, 33
 # Stretching hides where black was, so a grey image tries several. The largest stands for added light.
 _COLOR_PEDESTALS, _GREY_PEDESTALS = (4.0,), (128.0, 24.0, 1024.0)
-# In cells. Near pairs seldom straddle an edge, and so they start the fit. Far ones make it exact.
-_REACHES = (1, 3, 8)
-_ROUNDS = 2
-_TERMS = 6
+_GAIN_BITS, _PARTS = 14, 256
 _LEAST_LEVELS, _CLEAR_GAIN = 24, 1.5
+
+
+class _Turn(NamedTuple):
+    """Brings a frame to one standard position, so that turning or flipping an image changes no level."""
+
+    down: int
+    across: int
+    swaps: bool
+
+    @classmethod
+    def of(cls, means: Doubles2) -> Self:
+        down, across = (means.T @ _halves()).sum(axis=0).tolist()
+        return cls(1 if down >= 0 else -1, 1 if across >= 0 else -1, abs(down) < abs(across))
+
+    def order(self, side: int) -> Ints1:
+        """Where each cell of a turned square grid comes from."""
+        cells = np.arange(side * side).reshape(side, side)[:: self.down, :: self.across]
+        return (cells.T if self.swaps else cells).ravel()
 
 
 class Falloff(NamedTuple):
     weights: Doubles1
-    """Of x, y, x^2, y^2, xy and (x^2 + y^2)^2 in f, where x and y run from -1 to 1."""
+    """Of x, y, x^2, y^2, xy and (x^2 + y^2)^2 in f, where x and y run from -1 to 1 in the turned frame."""
+    turn: _Turn
     pedestal: float
     limits: tuple[float, float]
     """The least and the most of f over the pixels that count."""
@@ -53,38 +69,45 @@ def evenly_lit(levels: Bytes3, keep: NDArray[np.bool_], light: str) -> Bytes3:
     found = None if light == "fixed" else falloff(levels, keep)
     if found is None or not (found.is_clear if light == "auto" else found.gain > 1):
         return levels
-    field = (_terms(_KNOTS) @ found.weights).reshape(_KNOTS, _KNOTS).clip(*found.limits)
+    field, gains = (terms(_KNOTS) @ found.weights).clip(*found.limits), np.empty(_KNOTS**2, np.int64)
+    gains[found.turn.order(_KNOTS)] = np.exp(sum(found.limits) / 2 - field).clip(max=16) * 2**_GAIN_BITS
     even = np.empty(levels.shape, np.uint8)
-    gains = np.exp(sum(found.limits) / 2 - field).astype(np.float32)
-    _relight(levels.reshape(len(even), -1), gains, found.pedestal, even.reshape(len(even), -1))
+    rows, columns = (_mirrored((np.arange(side) + 0.5) / side, (_KNOTS - 1) * _PARTS) for side in keep.shape)
+    flat = levels.reshape(len(even), -1), even.reshape(len(even), -1)
+    _relight(*flat, gains.reshape(_KNOTS, _KNOTS), rows, columns, int(found.pedestal))
     return even
 
 
 def falloff(levels: Bytes3, keep: NDArray[np.bool_]) -> Falloff | None:
     """The best fit to (rows, columns, 1 or 3), or None if there are too few pixels to tell."""
     rows, columns = keep.shape
-    if min(rows, columns) < _GRID * _PATCH:
+    if min(rows, columns) < GRID * _PATCH:
         return None
-    corners, pairs, others = _corners(rows, columns), _near_pairs(), _any_pairs()
-    means, cells = _patch_means(levels, corners), _terms(_GRID)
+    corners, pairs, others = _corners(rows, columns), near_pairs(), _any_pairs()
+    means, cells = _patch_means(levels, corners), terms(GRID)
     is_kept = None
     if any(keep.strides) or not keep[0, 0]:
         within = np.add.outer(corners, np.arange(_PATCH))
         is_kept = keep[within[0, :, None, :, None], within[1, None, :, None]].all(axis=(2, 3)).ravel()
+        means[~is_kept] = 0
+    turn = _Turn.of(means)
+    means = means.take(order := turn.order(GRID), axis=0)
+    if is_kept is not None:
+        is_kept = is_kept[order]
         pairs, others = (each[is_kept[each[:, 0]] & is_kept[each[:, 1]]] for each in (pairs, others))
-        if min(len(pairs), len(others)) < _GRID**2 / 4:
+        if min(len(pairs), len(others)) < GRID**2 / 4:
             return None
     counted = slice(None) if is_kept is None else is_kept
 
     def fitted(pedestal: float) -> Falloff:
         logs = np.log(means + pedestal)
-        weights = _fit(logs, cells, pairs)
+        weights = fitted_field(logs, cells, pairs)
         field, before = cells @ weights, logs @ np.full(logs.shape[1], 1 / logs.shape[1])
         low, high = float(field[counted].min()), float(field[counted].max())
         usual = math.exp(before[counted].sum() / len(before[counted]))
         # Half a level is added, since rounding alone makes flat patches equal.
         gaps = [_usual_gap(each, others) + 0.5 / usual for each in (before, before - field)]
-        return Falloff(weights, pedestal, (low, high), usual * (high - low), gaps[0] / gaps[1])
+        return Falloff(weights, turn, pedestal, (low, high), usual * (high - low), gaps[0] / gaps[1])
 
     is_grey = (means[counted] == means[counted, :1]).all()
     first, *rest = _GREY_PEDESTALS if is_grey else _COLOR_PEDESTALS
@@ -101,40 +124,34 @@ def _usual_gap(values: Doubles1, pairs: Ints2) -> float:
 
 @lru_cache(maxsize=8)
 def _corners(rows: int, columns: int) -> Ints2:
-    """(2, _GRID): the first rows and the first columns of the patches."""
-    return np.outer([rows - _PATCH, columns - _PATCH], np.arange(_GRID)) // (_GRID - 1)
+    """(2, GRID): the first rows and the first columns of the patches."""
+    return np.stack([_mirrored(np.linspace(0, 1, GRID), side - _PATCH) for side in (rows, columns)])
+
+
+def _mirrored(shares: Doubles1, length: int) -> Ints1:
+    """Rising shares of a length, as whole numbers that are the same from either end."""
+    places, half = np.rint(shares * length).astype(np.int64), len(shares) // 2
+    places[len(places) - half :] = length - places[:half][::-1]
+    return places
 
 
 @cache
-def _terms(side: int) -> Doubles2:
-    """(side * side, _TERMS), on a square grid over the frame."""
-    y, x = np.indices((side, side)).reshape(2, -1) * (2 / (side - 1)) - 1
-    return np.stack([x, y, x * x, y * y, x * y, (x * x + y * y) ** 2], axis=1)
-
-
-@cache
-def _near_pairs() -> Ints2:
-    """(pairs, 3): two cells in one row or column, and the number of their reach, by which they are sorted."""
-    cells, found = np.arange(_GRID**2).reshape(_GRID, _GRID), []
-    for number, reach in enumerate(_REACHES):
-        for grid in cells, cells.T:
-            found += [(one, other, number) for one, other in np.nditer([grid[:-reach], grid[reach:]])]
-    return np.array(found, np.int64)
+def _halves() -> Doubles2:
+    """(cells, 2): -1 or 1, for the upper or lower half, and for the left or right."""
+    return np.sign(terms(GRID)[:, 1::-1])
 
 
 @cache
 def _any_pairs() -> Ints2:
-    cells = np.arange(_GRID**2)
-    return np.concatenate(
-        [np.stack([cells, (cells * step + 7) % _GRID**2], axis=1) for step in (37, 91, 165)]
-    )
+    cells = np.arange(GRID**2)
+    return np.concatenate([np.stack([cells, (cells * step + 7) % GRID**2], axis=1) for step in (37, 91, 165)])
 
 
 @kernel
 def _patch_means(levels: Bytes3, corners: Ints2) -> Doubles2:
-    means = np.zeros((_GRID * _GRID, levels.shape[2]))
-    for cell in range(_GRID * _GRID):
-        top, left = corners[0, cell // _GRID], corners[1, cell % _GRID]
+    means = np.zeros((GRID * GRID, levels.shape[2]))
+    for cell in range(GRID * GRID):
+        top, left = corners[0, cell // GRID], corners[1, cell % GRID]
         for channel in range(levels.shape[2]):
             total = 0
             for row in range(top, top + _PATCH):
@@ -145,89 +162,23 @@ def _patch_means(levels: Bytes3, corners: Ints2) -> Doubles2:
 
 
 @kernel
-def _fit(logs: Doubles2, cells: Doubles2, pairs: Ints2) -> Doubles1:
-    """Reweighted least squares on the differences within pairs, with a scale that shrinks to the inliers.
-
-    A pair's weight is 1 / (1 + (error / scale)^2)^2, and a change of hue counts as error too.
-    """
-    blocks, channels = (len(pairs) + simd.WIDTH - 1) // simd.WIDTH, logs.shape[1]
-    # After the terms come the step in the mean logarithm, which they are to explain, and that in hue.
-    steps = np.zeros((_TERMS + 2, blocks, simd.WIDTH), np.float32)
-    ends = np.zeros(len(_REACHES), np.int64)
-    for pair in range(blocks * simd.WIDTH):
-        block, lane = pair // simd.WIDTH, pair % simd.WIDTH
-        if pair >= len(pairs):
-            steps[_TERMS + 1, block, lane] = 1e3
-            continue
-        one, other, total, squares = pairs[pair, 0], pairs[pair, 1], 0.0, 0.0
-        for term in range(_TERMS):
-            steps[term, block, lane] = cells[one, term] - cells[other, term]
-        for channel in range(channels):
-            step = logs[one, channel] - logs[other, channel]
-            total, squares = total + step, squares + step * step
-        steps[_TERMS, block, lane] = total / channels
-        steps[_TERMS + 1, block, lane] = (squares - total * total / channels) / channels
-        ends[pairs[pair, 2]] = block + 1
-
-    weights, scale, normal = np.zeros(_TERMS), 0.01, np.empty((_TERMS, _TERMS + 1))
-    says, spare = np.empty((blocks, simd.WIDTH), np.float32), np.empty((1, simd.WIDTH), np.float32)
-    for turn in range(len(_REACHES) * _ROUNDS):
-        end = ends[turn // _ROUNDS]
-        if not end:
-            continue
-        heard = errors = simd.spread(0.0)
-        for block in range(end):
-            error = simd.load(steps, (_TERMS, block))
-            for term in range(_TERMS):
-                error -= simd.load(steps, (term, block)) * np.float32(weights[term])
-            error = error * error + simd.load(steps, (_TERMS + 1, block))
-            say = 1.0 / (error * np.float32(1 / scale) + 1.0)
-            simd.store(says, (block,), say * say)
-            heard, errors = heard + say * say, errors + say * say * error
-        for term in range(_TERMS):
-            for column in range(term, _TERMS + 1):
-                products = simd.spread(0.0)
-                for block in range(end):
-                    product = simd.load(steps, (term, block)) * simd.load(steps, (column, block))
-                    products += product * simd.load(says, (block,))
-                normal[term, column] = simd.lane_sum(products, spare)
-            for column in range(term):
-                normal[term, column] = normal[column, term]
-        weights = _solved(normal)
-        scale = max(3 * simd.lane_sum(errors, spare) / simd.lane_sum(heard, spare), 1e-6)
-    return weights
-
-
-@helper
-def _solved(normal: Doubles2) -> Doubles1:
-    """Gauss-Jordan elimination. A slight ridge holds at zero what the kept pixels leave open."""
-    for term in range(_TERMS):
-        normal[term, term] += 1e-3
-    for term in range(_TERMS):
-        for row in range(_TERMS):
-            factor = normal[row, term] / normal[term, term] if row != term else 0.0
-            for column in range(_TERMS + 1):
-                normal[row, column] -= factor * normal[term, column]
-    weights = np.empty(_TERMS)
-    for term in range(_TERMS):
-        weights[term] = normal[term, _TERMS] / normal[term, term]
-    return weights
-
-
-@kernel
-def _relight(levels: Bytes2, gains: Singles2, pedestal: float, even: Out[Bytes2]) -> None:
-    """`gains` lie on a grid over the frame. Channels count as columns, which is off by under a pixel."""
-    rows, width = levels.shape
-    floor, step = np.float32(pedestal), np.float32((_KNOTS - 1) / width)
-    for row in range(rows):
-        place = (row + 0.5) * (_KNOTS - 1) / rows
-        upper, lower, share = gains[int(place)], gains[int(place) + 1], np.float32(place % 1)
-        for knot in range(_KNOTS - 1):
-            start, stop = knot * width // (_KNOTS - 1), (knot + 1) * width // (_KNOTS - 1)
-            first = upper[knot] + share * (lower[knot] - upper[knot])
-            slope = (upper[knot + 1] + share * (lower[knot + 1] - upper[knot + 1]) - first) * step
-            source, target = levels[row, start:stop], even[row, start:stop]
-            for column in range(len(source)):
-                gain = first + slope * np.float32(np.int32(column))
-                level = (np.float32(source[column]) + floor) * gain - floor + np.float32(0.5)
-                target[column] = min(max(np.int32(level), np.int32(0)), np.int32(255))
+def _relight(
+    levels: Bytes2, even: Out[Bytes2], gains: Ints2, rows: Ints1, columns: Ints1, pedestal: int
+) -> None:
+    """Interpolate the gains, in whole numbers. `rows` and `columns` give places among them, in _PARTS."""
+    channels, floor = levels.shape[1] // len(columns), np.int32(pedestal)
+    knots, line = np.zeros(_KNOTS + 1, np.int64), np.empty(levels.shape[1] + 2, np.int32)
+    for row in range(len(rows)):
+        above = min(rows[row] // _PARTS, _KNOTS - 2)
+        share = rows[row] - above * _PARTS
+        for knot in range(_KNOTS):
+            knots[knot] = gains[above, knot] * (_PARTS - share) + gains[above + 1, knot] * share
+        for column in range(len(columns)):
+            left, share = np.uint32(columns[column] // _PARTS), columns[column] % _PARTS
+            gain = (knots[left] * (_PARTS - share) + knots[left + np.uint32(1)] * share) // _PARTS**2
+            for channel in range(3):  # under one channel, the next pixel writes over the excess
+                line[np.uint32(column * channels + channel)] = gain
+        source, target = levels[row], even[row]
+        for place in range(len(source)):
+            lit = np.int32((np.int32(source[place]) + floor) * line[place] + 2 ** (_GAIN_BITS - 1))
+            target[place] = min(max(np.int32((lit >> _GAIN_BITS) - floor), np.int32(0)), np.int32(255))

@@ -27,19 +27,31 @@ def sample_values(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -
     if min(values.shape[:2]) < 2:
         return _lone_pixels(values, keep)
     squares = None if keep is None or is_whole else _of_squares(np.minimum, keep)
+    shape = values.shape[0] - 1, values.shape[1] - 1
     if squares is None:
-        places = _spread((values.shape[0] - 1) * (values.shape[1] - 1))
-    elif len(places := np.flatnonzero(squares)):
-        places = places[_spread(len(places))]
+        places = _scattered(*shape, SQUARES)
+    elif count := np.count_nonzero(squares):
+        wanted = SQUARES * squares.size // count
+        places = _scattered(*shape, wanted) if count > 2 * SQUARES else np.flatnonzero(squares)
+        places = places[squares.ravel()[places]]
     else:
         return _lone_pixels(values, keep)
     channels = 1 if is_grey(values, keep) else values.shape[2]
     rare = [place for channel in range(channels) for place in _extremes(values[..., channel], squares)]
-    rows, columns = np.divmod(np.array(np.append(places, rare), np.intp), (width := values.shape[1]) - 1)
+    sample = _squares_at(values, np.append(places, rare))
+    # Several squares may tie as the extreme, so each keeps only the value that they share.
+    for channel in range(values.shape[2]):
+        bright, dark = sample[len(places) + 2 * (channel % channels) :, :, channel][:2]
+        bright[:], dark[:] = bright.min(), dark.max()
+    return sample
+
+
+def _squares_at(values: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
+    width = values.shape[1]
+    corners = np.add.outer(places + places // (width - 1), [0, 1, width, width + 1])
     if values.flags.c_contiguous:  # this is several times faster
-        corners = np.add.outer(rows * width + columns, [0, 1, width, width + 1])
         return np.asarray(values.reshape(-1, values.shape[2]).take(corners, axis=0))
-    return np.asarray(values[np.add.outer(rows, [0, 0, 1, 1]), np.add.outer(columns, [0, 1, 0, 1])])
+    return np.asarray(values[corners // width, corners % width])
 
 
 def finite(values: NDArray[Any], keep: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
@@ -88,16 +100,26 @@ def pieces(image: NDArray[Any]) -> Iterator[tuple[slice, slice]]:
 
 
 @lru_cache(maxsize=8)
-def _spread(count: int) -> NDArray[np.int64]:
-    """Up to SQUARES numbers below `count`. Steps of the golden ratio fall in with no pattern of the image."""
-    if count <= SQUARES:
-        return np.arange(count)
-    return np.sort((np.arange(SQUARES) * (5**0.5 - 1) / 2 % 1 * count).astype(np.int64))
+def _scattered(rows: int, columns: int, count: int) -> NDArray[np.int64]:
+    """About `count` flat places on a grid, and the same ones however the grid is turned or flipped."""
+    if rows * columns <= count:
+        return np.arange(rows * columns)
+    # Steps of the golden ratio fall in with no pattern of the image.
+    steps = np.arange(count // 8) + 0.5
+    one, other = steps / len(steps), steps * (5**0.5 - 1) / 2 % 1
+    down, across = (
+        (np.append(one, other) * rows / 2).astype(int),
+        (np.append(other, one) * columns / 2).astype(int),
+    )
+    mirrored = [
+        row * columns + column for row in (down, rows - 1 - down) for column in (across, columns - 1 - across)
+    ]
+    return np.sort(np.concatenate(mirrored))
 
 
 def _lone_pixels(values: NDArray[Any], keep: NDArray[np.bool_] | None) -> NDArray[Any]:
     kept = values.reshape(-1, values.shape[2]) if keep is None else values[keep]
-    return np.asarray(kept[_spread(len(kept)), None].repeat(4, axis=1))
+    return np.asarray(kept[_scattered(len(kept), 1, SQUARES), None].repeat(4, axis=1))
 
 
 def _of_squares(either: np.ufunc, plane: NDArray[Any]) -> NDArray[Any]:

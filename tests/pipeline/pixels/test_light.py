@@ -65,3 +65,24 @@ def test_each_band_has_its_own_light():
     bands = np.dstack([lit(SPECKS, LIGHTS[name])[..., 0] for name in ("ramp", "vignette")])
     even = picture(bands, alpha=False, light="auto").channels
     assert (even[~SPECKS].std(axis=0) < picture(bands, alpha=False).channels[~SPECKS].std(axis=0) / 3).all()
+
+
+@given(
+    turns=st.integers(0, 3),
+    flips=st.booleans(),
+    cut=st.integers(1, 9),
+    grey=st.booleans(),
+    masked=st.booleans(),
+)
+def test_turning_or_flipping_an_image_changes_no_level(turns, flips, cut, grey, masked):
+    def turned(array):
+        return np.rot90(array[::-1] if flips else array, turns)
+
+    image = lit(SPECKS, LIGHTS["lens off centre"])[cut:, cut // 2 :]
+    image = image[..., :1] * np.float32(0.37) if grey else image
+    keep = (X + Y < 1.2 if masked else X < 9)[cut:, cut // 2 :]
+    ours, theirs = (
+        picture(*pair, stretch=True, light="auto") for pair in [(image, keep), map(turned, (image, keep))]
+    )
+    assert ours.rgb is not ours.shown
+    np.testing.assert_array_equal(turned(ours.rgb), theirs.rgb)
