@@ -112,6 +112,7 @@ def falloff(levels: Bytes3, keep: NDArray[np.bool_]) -> Falloff | None:
     is_grey = (means[counted] == means[counted, :1]).all()
     first, *rest = _GREY_PEDESTALS if is_grey else _COLOR_PEDESTALS
     best = fitted(first)
+    # Where the first finds next to nothing, so would the others.
     return max([best, *map(fitted, rest)], key=lambda each: each.gain) if best.gain > 1.2 else best
 
 

@@ -32,7 +32,9 @@ def robust_range(squares: NDArray[Any]) -> Range:
     darkest, brightest = corners.max(axis=0).min(), corners.min(axis=0).max()
     reach = np.inf
     if high > low:
-        reach = max((high - low) / 2, _GRAINS * _grain(values) - (high - low))
+        reach = (high - low) / 2
+    if max(low - darkest, brightest - high) > reach:
+        reach = max(reach, _GRAINS * _grain(values) - (high - low))
     low, high = np.clip(darkest, low - reach, low), np.clip(brightest, high, high + reach)
     # Just over a half, so that no whole number lies on the fence, where rounding would decide.
     fence = 0.5001 * (high - low) or np.inf
