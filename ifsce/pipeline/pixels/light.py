@@ -72,7 +72,9 @@ def evenly_lit(levels: Bytes3, keep: NDArray[np.bool_], light: str) -> Bytes3:
     field, gains = (terms(_KNOTS) @ found.weights).clip(*found.limits), np.empty(_KNOTS**2, np.int64)
     gains[found.turn.order(_KNOTS)] = np.exp(sum(found.limits) / 2 - field).clip(max=16) * 2**_GAIN_BITS
     even = np.empty(levels.shape, np.uint8)
-    rows, columns = (_mirrored((np.arange(side) + 0.5) / side, (_KNOTS - 1) * _PARTS) for side in keep.shape)
+    # The field spans the centres of the patches.
+    shares = ((np.arange(side) - (_PATCH - 1) / 2) / (side - _PATCH) for side in keep.shape)
+    rows, columns = (_mirrored(each.clip(0, 1), (_KNOTS - 1) * _PARTS) for each in shares)
     flat = levels.reshape(len(even), -1), even.reshape(len(even), -1)
     _relight(*flat, gains.reshape(_KNOTS, _KNOTS), rows, columns, int(found.pedestal))
     return even
