@@ -18,9 +18,11 @@ from ifsce.pipeline.pixels.color import in_space
 _MEMBER_STARTS, _MEAN_STARTS, _ROUNDS = 16, 8, 10
 # A class's votes are divided by this power of their sum. IoU counts a small class as much as a large one.
 _BALANCE = 1 / 3
-# Automatic k takes one more class if that adds this much agreement; or if it costs less than that, and the
+_STRAYING, _CONTRAST_POWER = 0.5, 1.5
+# Automatic k takes one more class if that ends this much confusion; or if it adds less than that, and the
 # classes stay apart by this share of the usual gap within an image.
-_WORTH, _APART = 0.03, 0.6
+_WORTH = 0.03
+_APART = 0.75
 
 
 class Consensus(NamedTuple):
@@ -28,8 +30,14 @@ class Consensus(NamedTuple):
     """(parts,): the shared class of each, from 0 without gaps."""
     says: Doubles1
     """(parts,): how much the votes of each count."""
-    agreement: float
-    """In 0..1: the mean over parts of the correlation, within its image, between a part and its class."""
+    cost: float
+    """The sum over parts of gap^2 x (1 - r) + STRAYING x d^2.
+
+    The gap is the distance to the image's next part, so the halves of a class that was cut in two count for
+    little. r is the part's correlation with its class within the image, and d its distance from the class.
+    """
+    confusion: float
+    """In 0..1: how far two parts of an image get the same classes, as a mean that favours unlike parts."""
 
 
 class Ballot:
@@ -44,10 +52,12 @@ class Ballot:
         means, self._areas = group_means(rgb.astype(float), pool.weights, pool.parts)
         self._means = in_space(means, space)
 
-        # A part counts by its distance from the image's next, so one class that was cut in two counts little.
         gaps = np.sqrt(squared_distances(self._means, self._means))
         gaps[(pool.owners[:, None] != pool.owners) | np.eye(len(gaps), dtype=bool)] = np.inf
         self._gaps = np.nan_to_num(gaps.min(axis=1), posinf=0) + 1e-6
+        self._pairs = np.nonzero(np.isfinite(gaps))
+        contrasts = gaps[self._pairs] ** _CONTRAST_POWER + 1e-9
+        self._contrasts = contrasts / contrasts.sum()
 
     def consensus(self, k: int, seed: int) -> Consensus:
         """The best from many starts. It has k classes, or as many as the parts have colours."""
@@ -55,7 +65,7 @@ class Ballot:
         starts = {
             start.tobytes(): start for start in self._starts(k, seed) if np.bincount(start, minlength=k).all()
         }
-        return max((self._settled(start, k) for start in starts.values()), key=lambda each: each.agreement)
+        return min((self._settled(start, k) for start in starts.values()), key=lambda each: each.cost)
 
     def grown(self, found: Consensus, most: int, seed: int) -> Consensus:
         """With as many more classes as the members call for, up to `most` in all."""
@@ -64,7 +74,7 @@ class Ballot:
             centers = group_means(self._means, finer.says * self._gaps, finer.matches)[0]
             closest = np.sqrt(squared_distances(centers, centers)[np.triu_indices(len(centers), 1)])
             is_apart = len(centers) == k and closest.min() > _APART * np.median(self._gaps)
-            if finer.agreement < found.agreement + (-_WORTH if is_apart else _WORTH):
+            if finer.confusion > found.confusion + (_WORTH if is_apart else -_WORTH):
                 break
             found = finer
         return found
@@ -92,9 +102,20 @@ class Ballot:
             says = both[parts, matches] / self._areas + 1e-3
             if is_last:
                 break
-        spread = np.sqrt((areas * (1 - areas) * covered * (1 - covered)).clip(1e-18))
-        correlations = ((both - areas * covered) / spread)[parts, matches].clip(0, 1)
-        return Consensus(matches, says, float(np.average(correlations, weights=self._gaps)))
+        return Consensus(matches, says, self._cost(matches, says, both), self._confusion(both))
+
+    def _cost(self, matches: Ints1, says: Doubles1, both: Doubles2) -> float:
+        """`both` is (parts, k): the share of its image that a part has in common with each class."""
+        own = np.arange(len(matches)), matches
+        covered = np.add.reduceat(both, self._firsts)[self._owners][own]
+        spread = np.sqrt((self._areas * (1 - self._areas) * covered * (1 - covered)).clip(1e-18))
+        correlations = ((both[own] - self._areas * covered) / spread).clip(0, 1)
+        strays = self._means - group_means(self._means, says, matches)[0][matches]
+        return float(self._gaps**2 @ (1 - correlations) + _STRAYING * np.square(strays).sum())
+
+    def _confusion(self, both: Doubles2) -> float:
+        ones, others = (both[parts] / self._areas[parts, None] for parts in self._pairs)
+        return float(np.minimum(ones, others).sum(axis=1) @ self._contrasts)
 
 
 def balanced(pool: Pool, found: Consensus) -> tuple[Ints1, Doubles1]:

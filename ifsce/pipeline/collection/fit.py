@@ -21,8 +21,9 @@ from ifsce.pipeline.pixels.scale import Scale
 from ifsce.pipeline.result import Result
 from ifsce.settings import Settings
 
-# Following the light must end this share of the members' disagreement, and add this much to their agreement.
-_CLEAR_SHARE, _CLEAR_GAIN = 0.15, 0.02
+# Following the light must end this much confusion, and more for each share of the parts that it regroups:
+# images that hold different classes can pass for the same classes under different lights.
+_CLEAR, _REGROUPING = 0.004, 0.1
 _REACH = {"lab": 8.0, "rgb": 20.0}  # beyond the swatches' width
 _BLUR = 3.0  # which averages the members' borders, and reaches to the next image's colours
 _SAMPLED, _FINE_BOXES = 2**16, 512
@@ -46,26 +47,21 @@ def usable(members: Sequence[Member]) -> list[Member]:
 
 def fit(members: Sequence[Member], settings: Settings, **others: Any) -> Palette:
     """The classes from dark to light. `others` are further fields of the palette."""
-    space, k = (
-        settings.space or "lab",
-        settings.k or min(int(np.median([m.k for m in members])), settings.max_k),
-    )
+    space, seed = settings.space or "lab", settings.seed
+    k = settings.k or min(int(np.median([each.k for each in members])), settings.max_k)
     is_uneven = np.mean([each.has_falloff for each in members]) >= 0.5
     falloff = settings.light or ("follow" if is_uneven else "auto")
 
     def grown(trial: _Trial) -> _Trial:
-        return trial._replace(
-            consensus=trial.ballot.grown(trial.consensus, settings.k or settings.max_k, settings.seed)
-        )
+        most = settings.k or settings.max_k
+        return trial._replace(consensus=trial.ballot.grown(trial.consensus, most, seed))
 
-    trial, follows = grown(_as_lit(members, k, space, settings.seed)), False
-    lack = 1 - trial.consensus.agreement
-    if falloff == "follow" or (falloff == "auto" and lack > _CLEAR_GAIN):
+    trial, follows = grown(_as_lit(members, k, space, seed)), False
+    if settings.light == "follow" or (settings.light is None and trial.consensus.confusion > _CLEAR):
         colors = [each.even if falloff == "follow" or each.has_falloff else each.plain for each in members]
-        followed = grown(_followed(members, colors, k, space, settings.seed))
-        gain = followed.consensus.agreement - trial.consensus.agreement
-        if follows := falloff == "follow" or gain > max(_CLEAR_GAIN, _CLEAR_SHARE * lack):
-            trial = followed
+        followed = _followed(members, colors, k, space, seed)
+        if follows := settings.light == "follow" or _is_clearly_better(followed.consensus, trial.consensus):
+            trial = grown(followed)
 
     labels, weights = balanced(pooled(members), trial.consensus)
     shown = group_means(np.concatenate([each.shown for each in members]).astype(float), weights, labels)[0]
@@ -79,6 +75,13 @@ def fit(members: Sequence[Member], settings: Settings, **others: Any) -> Palette
         lighting=trial.lighting,
         **others,
     )
+
+
+def _is_clearly_better(followed: Consensus, fixed: Consensus) -> bool:
+    shared = np.zeros((fixed.matches.max() + 1, followed.matches.max() + 1))
+    np.add.at(shared, (fixed.matches, followed.matches), 1)
+    regrouped = 1 - shared.max(axis=1).sum() / shared.sum()
+    return bool(fixed.confusion - followed.confusion > _CLEAR + _REGROUPING * regrouped)
 
 
 def _as_lit(members: Sequence[Member], k: int, space: str, seed: int) -> _Trial:
