@@ -9,9 +9,19 @@ from ifsce.settings import RunSettings
 from ifsce.settings.declaration import flag_of
 
 # A later flag replaces an earlier one, but whoever repeats one of these means both values.
-_ONCE = ("ignore_color", "ignore_label", "mask", "truth")
+_ONCE = ("ignore_color", "ignore_label", "mask", "truth", "zones", "objects")
 # No value says "none" for these, so `--no-NAME` takes back what a config file sets.
-_REMOVABLE = ("detail", "ignore_color", "palette", "mask", "truth", "sample", "scheduler", "ignore_label")
+_REMOVABLE: tuple[str, ...] = (
+    "detail",
+    "ignore_color",
+    "palette",
+    "mask",
+    "truth",
+    "sample",
+    "scheduler",
+    "ignore_label",
+)
+_REMOVABLE += ("zones", "zone_field", "objects", "min_area", "names")
 
 
 class _Once(argparse.Action):

@@ -18,6 +18,7 @@ from ifsce.flows.jobs.checkpoints import prefixes
 from ifsce.flows.jobs.segmenting import Done, Segmenting
 from ifsce.flows.jobs.worker_access import check_reach
 from ifsce.flows.listing import list_items
+from ifsce.flows.measuring import Measures
 from ifsce.flows.notices import Notices
 from ifsce.flows.palettes import Settled, dormant_palette, given_palette, settle
 from ifsce.flows.plan import StoreIndex
@@ -25,6 +26,7 @@ from ifsce.flows.progress import Progress
 from ifsce.flows.reporting import report_run
 from ifsce.flows.run_summary import earlier_work, summarise
 from ifsce.flows.stale_masks import Sweep
+from ifsce.flows.study_tables import StudyTables, check_name_columns
 from ifsce.flows.succession import Succession, with_absolute_paths
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline import metrics
@@ -62,7 +64,9 @@ class Driver:
         self._palette = given_palette(settings)
         self._settled: Settled | None = None
         self._dormant: dict[str, Any] | None = None
+        self._measures: Measures | None = None
         self._has_changed_out = False
+        check_name_columns(settings.names)
         method_for(settings)  # which refuses the settings that it cannot honour
         self._resources = ExitStack()
         self._pool = Pool(settings, client, self._resources)
@@ -99,7 +103,15 @@ class Driver:
 
     def _take_steps(self, as_task: Callable[[Step], Step]) -> None:
         shared = [self.classes] if self.settings.classes == "collection" else []
-        for step in (self.discover, *shared, self.plan, self.segment, self.publish, self.report):
+        for step in (
+            self.discover,
+            *shared,
+            self.plan,
+            self.segment,
+            self.measure,
+            self.publish,
+            self.report,
+        ):
             self._beat(step.__name__)
             start = time.monotonic()
             as_task(step)()
@@ -137,8 +149,10 @@ class Driver:
         self._dormant = None if self._palette else dormant_palette(self.out, self._old)
         self._sample = self._succession.sample
         self._earlier_work = earlier_work(self.out) if self._old.prefixes == self._prefixes else {}
+        self._measures = Measures(self._fan_out(self._index), self.catalog(), self.progress)
         catalog = self.catalog()
         sweep = Sweep(self.out, self._old, catalog, self._index)
+        self._measures.forget_others(catalog.items)
         self._has_changed_out = True
         self._succession.announce(catalog, self.progress.notify)
         sweep.clear(self._pool)
@@ -146,7 +160,7 @@ class Driver:
             self._settled.write()
             if self._settled.notice:
                 self.progress.notify(self._settled.notice)
-        self.store.declare_groups(self._prefixes.values())
+        self.store.declare_groups(catalog.all_prefixes)
         self._todo = [item for item in catalog.items if item.outcome is None]
         if catalog != self._old:
             catalog.save(self.store)
@@ -186,6 +200,12 @@ class Driver:
             self._computed.update(list(self._prefixes) * is_new)
             self._count([item])
 
+    def measure(self) -> None:
+        """Areas on maps, zones and objects. They follow from the masks, so a change segments nothing."""
+        if self._measures and self._measures.measure():
+            self._computed["measures"] = self._measures.computed
+            self.catalog().save(self.store)
+
     def _fan_out(self, index: StoreIndex) -> FanOut:
         # An image that crashes must not take this process with it, if there are others or if it did before.
         slight = len(self._items) == 1 and not (self._follows_a_stop or self._had_failures)
@@ -203,6 +223,8 @@ class Driver:
             left = (entry.path for entry in documents.partials(self.out))
             self.out.remove(path for path in left if self._follows_a_stop or "/" in path)
         files = tables.files(catalog, metrics.NAMES if self._inputs.judge else ())
+        for notice in StudyTables(self.store, catalog, repairs=True).publish(self.out, files):
+            self.progress.notify(notice)
         self._notices.conclude()
         self.summary = summarise(
             replace(catalog, settings=self.settings.as_dict()),
@@ -227,6 +249,7 @@ class Driver:
         catalog = Catalog(settings, root, self._prefixes, items, dormant=self._dormant)
         if self._settled and self._settled.origin:
             catalog.fitted_to = list(self._settled.origin)
+        catalog.measures = self._measures.prefixes if self._measures else {}
         if self._palette:
             catalog.palette, catalog.names = self._palette.content(), self._palette.names
             catalog.grouping = method_for(self.settings, self._palette).final.parents[0].key

@@ -24,7 +24,11 @@ _EXAMPLES = 8
 
 class Inputs:
     def __init__(self, named: Sequence[Location], out: str | None, settings: RunSettings) -> None:
-        listing = discover(named, out, [folder for folder in (settings.mask, settings.truth) if folder])
+        apart = [folder for folder in (settings.mask, settings.truth, settings.zone_files) if folder]
+        listing = discover(named, out, apart)
+        if settings.zone_files:
+            zones = absolute(settings.zone_files)
+            listing.entries = [e for e in listing.entries if listing.root.locate(e.path) != zones]
         self._settings, root = settings, listing.root.location
         self.reader = Reader.at(root, settings)
         self._one_mask = self._masks = None

@@ -28,7 +28,7 @@ class Notices:
         """Repeat what a stopped run said, which nobody may have seen, and name the edits that were moved."""
         for notice in self._untold:
             self._progress.notify(notice)
-        documents.keep_edits(self._out, documents.DOCUMENTS)
+        documents.keep_edits(self._out, documents.of_last_run(self._out))
         if moved := self._arrivals.paths():
             more = f" and {len(moved) - _PATHS_SHOWN:,} more" if len(moved) > _PATHS_SHOWN else ""
             self._progress.notify(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ifsce.errors import StoreError, UsageError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage, prefixes
 from ifsce.flows.stored_records import StoredRecords
+from ifsce.flows.study_tables import StudyTables
 from ifsce.flows.tiled_result import TiledResult
 from ifsce.pipeline import metrics
 from ifsce.pipeline.collection.palette import Palette
@@ -78,12 +79,27 @@ class Run(Mapping[str, Result]):
     def images(self) -> "DataFrame":
         """`images.csv` as a data frame."""
         scores = metrics.NAMES if self.settings.truth else ()
-        return tables.frame(tables.images(self._catalog, scores))
+        return tables.frame(tables.images(self._catalog, scores), self._catalog)
 
     @property
     def areas(self) -> "DataFrame":
         """`areas.csv` as a data frame."""
-        return tables.frame(tables.areas(self._catalog))
+        return tables.frame(tables.areas(self._catalog), self._catalog)
+
+    @property
+    def fractions(self) -> "DataFrame":
+        """`fractions.csv` as a data frame."""
+        return tables.fractions_frame(self._catalog)
+
+    @property
+    def zones(self) -> "DataFrame":
+        """`zones.csv` as a data frame."""
+        return StudyTables(self._store, self._catalog).frame("zones")
+
+    @property
+    def objects(self) -> "DataFrame":
+        """`objects.csv` as a data frame, all in memory."""
+        return StudyTables(self._store, self._catalog).frame("objects")
 
     @cached_property
     def _method(self) -> Method | None:

@@ -61,9 +61,11 @@ def summarise(
         "passed_over": passed_over,
         "stages": {
             name: {"computed": computed[name], "reused": max(0, results - computed[name])}
-            for name in catalog.prefixes
+            for name in (*catalog.prefixes, *["measures"] * bool(catalog.measures))
         },
     }
+    if catalog.measures:
+        summary["unmeasured"] = sum("reason" in (outcome.measures or ()) for outcome in outcomes)
     if catalog.palette:
         unexplained = sum((outcome.unexplained or 0) > UNEXPLAINED for outcome in outcomes)
         summary |= {"classes": catalog.names, "unexplained": unexplained}

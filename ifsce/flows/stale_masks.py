@@ -61,7 +61,7 @@ class Sweep:
         out = self._out
         _retire(out, self._strangers)
         if not self._tables_hold:
-            documents.remove_documents(out, documents.DOCUMENTS)
+            documents.remove_documents(out, documents.of_last_run(out))
         # A frozen worker may be about to rename one of these. Without it, it checks its claim again.
         out.remove(self._partials)
         work = Work[str, None](

@@ -17,7 +17,7 @@ from ifsce.storage.store.catalog import Catalog, Item
 
 def with_absolute_paths(settings: RunSettings) -> RunSettings:
     """The same settings, in a form that means the same from any working folder."""
-    given = {name: getattr(settings, name) for name in settings.paths()}
+    given = {name: getattr(settings, name) for name in settings.paths()} | {"zones": settings.zone_files}
     return replace(settings, **{name: absolute(path) for name, path in given.items() if path})  # type: ignore[arg-type]
 
 

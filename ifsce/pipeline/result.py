@@ -2,12 +2,12 @@
 
 import io
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ifsce.pipeline.classes import Classes
 from ifsce.pipeline.compiled.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles2, Unsigned
@@ -15,6 +15,9 @@ from ifsce.pipeline.paper.nystrom import Blocks
 from ifsce.pipeline.pixels.paint import paint
 from ifsce.pipeline.stages import Method, Stage
 from ifsce.pipeline.units.histogram import Histogram
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Pair = tuple[float, float] | float
 """(m1, m2); for the methods without them, a fuzzifier, a sigma or the share of pixels sampled."""
@@ -138,6 +141,21 @@ class Result:
         """For each chosen pair, its own segmentation, shaped and numbered like `labels`."""
         record = self._record("members")
         return PerPair(record.pairs, lambda row: paint(self._pick(self.histogram.index), record.labels[row]))
+
+    def objects(
+        self,
+        classes: int | Sequence[int],
+        *,
+        min_area: float | str | None = None,
+        split: bool = False,
+        pixel_size: str | None = None,
+        image: ArrayLike | None = None,
+    ) -> "DataFrame":
+        """A row for each connected piece of some classes, as in `objects.csv`. `color` needs the `image`."""
+        from ifsce.pipeline.measures.in_memory import measure_objects
+
+        options = {"objects": classes, "min_area": min_area, "split": split, "pixel_size": pixel_size}
+        return measure_objects(self.labels, self.k, options, image)
 
     def at(self, pick: Callable[[Unsigned], Unsigned]) -> "Result":
         """The same, with maps of only the pixels that `pick` takes from a (rows, columns) array."""

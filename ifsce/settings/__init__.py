@@ -15,7 +15,8 @@ from typing import Any, Self
 from ifsce.errors import UsageError
 from ifsce.settings import values
 from ifsce.settings.config import read_config
-from ifsce.settings.declaration import setting
+from ifsce.settings.declaration import parse_fields, setting
+from ifsce.settings.measures import MeasureSettings
 from ifsce.settings.pixels import PixelSettings
 from ifsce.settings.values import auto_or, number, one_of, whole
 
@@ -84,13 +85,7 @@ class Settings(PixelSettings):
     )
 
     def __post_init__(self) -> None:
-        for declared in fields(self):
-            given = getattr(self, declared.name)
-            try:
-                parsed = declared.default if given is None else declared.metadata["parse"](given)
-            except ValueError as error:
-                raise UsageError(f"{declared.name} must be {error}, not {given!r}.") from None
-            object.__setattr__(self, declared.name, parsed)
+        parse_fields(self)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -110,7 +105,7 @@ class Settings(PixelSettings):
     @classmethod
     def paths(cls) -> list[str]:
         """The names of the settings that are locations."""
-        return [each.name for each in fields(cls) if each.metadata["form"] in ("DIR", "FILE", "DIR|FILE")]
+        return [each.name for each in fields(cls) if each.metadata["form"].endswith(("DIR", "FILE"))]
 
     def check_shareable(self) -> None:
         """Refuse what cannot go with a collection's classes."""
@@ -129,7 +124,7 @@ class Settings(PixelSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunSettings(Settings):
+class RunSettings(MeasureSettings, Settings):
     """Those, and what a run over files needs besides."""
 
     classes: str | None = setting(
@@ -212,6 +207,7 @@ class RunSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.check_measures()
         # Here, and without its value, so that a password reaches no record or message.
         if re.fullmatch(r".*@[^/]*:\d+/?", self.scheduler or ""):
             raise UsageError(

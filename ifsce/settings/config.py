@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ifsce.errors import UsageError
+from ifsce.settings.measures import is_grid
 
 
 def decode_text(data: bytes, name: str) -> str:
@@ -16,6 +17,10 @@ def decode_text(data: bytes, name: str) -> str:
     if "\N{REPLACEMENT CHARACTER}" in text or "\0" in text:
         raise UsageError(f"{name} is not UTF-8 text; save it again as UTF-8.")
     return text
+
+
+def _is_local(location: str) -> bool:
+    return "://" not in location and not is_grid(location)
 
 
 def read_config(file: str | os.PathLike[str], paths: Collection[str]) -> dict[str, Any]:
@@ -36,7 +41,7 @@ def read_config(file: str | os.PathLike[str], paths: Collection[str]) -> dict[st
     for key, value in written.items():
         if (name := key.replace("-", "_")) in options:
             raise UsageError(f"The config file {file} sets {name} twice; remove one.")
-        if name in paths and isinstance(value, str) and value.strip() and "://" not in value:
+        if name in paths and isinstance(value, str) and value.strip() and _is_local(value):
             if not value.isprintable():  # TOML has read the \t of "C:\truth" as a tab
                 raise UsageError(f"{key} in {file} has a backslash in double quotes; use single quotes.")
             value = str(path.parent / Path(value.replace("\\", "/")).expanduser())

@@ -1,8 +1,9 @@
 """How a setting is declared."""
 
-from dataclasses import field
+from dataclasses import field, fields
 from typing import Any
 
+from ifsce.errors import UsageError
 from ifsce.settings import values
 
 
@@ -23,6 +24,17 @@ def setting(
     """
     traits = {"advanced": advanced, "refits": refits, "incidental": incidental}
     return field(default=default, metadata={"parse": parse, "form": form, "summary": summary} | traits)
+
+
+def parse_fields(settings: Any) -> None:
+    """Put each field of a new dataclass of settings into its canonical form."""
+    for declared in fields(settings):
+        given = getattr(settings, declared.name)
+        try:
+            parsed = declared.default if given is None else declared.metadata["parse"](given)
+        except ValueError as error:
+            raise UsageError(f"{declared.name} must be {error}, not {given!r}.") from None
+        object.__setattr__(settings, declared.name, parsed)
 
 
 def flag_of(name: str) -> str:

@@ -22,7 +22,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def call(arguments: argparse.Namespace) -> int:
     run = ifsce.run(arguments.inputs, arguments.out, **given_settings(arguments))
     print("\n".join(_closing_summary(run)))
-    return 1 if run.failures else 0
+    return 1 if run.failures or run.summary.get("unmeasured") else 0
 
 
 def _closing_summary(run: "Run") -> list[str]:
@@ -43,7 +43,9 @@ def _closing_summary(run: "Run") -> list[str]:
             lines.append(f"Not scored: {text.count(unscored, 'image')}; images.csv gives the reasons.")
     if failures := text.first_failure_lines(run.failures, "; `ifsce status` lists them all"):
         lines += ["Failed:", *failures]
+    asked = {"fractions": "classes" in summary, "zones": run.settings.zones, "objects": run.settings.objects}
+    tables = ", ".join(["areas.csv", *(f"{name}.csv" for name in asked if asked[name]), "images.csv"])
     return [
         *lines,
-        f"Results are in {text.printable(run.out)}: masks/, areas.csv, images.csv and report/index.html.",
+        f"Results are in {text.printable(run.out)}: masks/, {tables} and report/index.html.",
     ]

@@ -31,6 +31,7 @@ from ifsce.storage.store.commits import (
 )
 from ifsce.storage.store.heartbeat import Heartbeat, exclusive
 from ifsce.storage.store.inventory import Inventory, Lot
+from ifsce.storage.store.measure_records import SEAMS
 from ifsce.storage.store.tiles import tiles_of
 
 _ROOTS = [root_file(number) for number in range(1, FORMAT + 1)]
@@ -249,7 +250,7 @@ class _Inspection:
     def _check_document(self, path: str, hashes: Sequence[str]) -> Verdict:
         verdict = Verdict()
         if (document := verdict.read(self._out, path)) is None:
-            if self._is_finished and path in documents.DOCUMENTS:
+            if self._is_finished and path in (*documents.DOCUMENTS, *documents.OPTIONAL_TABLES):
                 verdict.damage.append(Damage(path, "is missing", path))
         elif digest(document) not in (hashes[-1:] if self._is_finished else hashes):
             if path == documents.PALETTE:  # it is there to be edited
@@ -278,6 +279,9 @@ class _Inspection:
             ids = [tile.id for tile in tiles_of(item)] if item.tiling else [item.id]
             for prefix in (item.tiling["prefixes"] if item.tiling else catalog.prefixes).values():
                 needed[prefix] += ((item.path, each) for each in ids)
+            if item.outcome and "basis" in (item.outcome.measures or ()):
+                for prefix in (prefix for kind, prefix in catalog.measures.items() if kind != SEAMS):
+                    needed[prefix].append((item.path, item.id))
         for prefix, records in needed.items():
             held, folder = self._committed[prefix], f"{NAME}/{prefix}/done"
             lost = list(dict.fromkeys(path for path, record in records if record not in held))

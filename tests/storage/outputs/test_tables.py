@@ -5,7 +5,7 @@ import pytest
 
 import ifsce
 from ifsce.storage.inputs.path_lists import is_path_list, read_path_list
-from ifsce.storage.outputs.tables import to_csv
+from ifsce.storage.outputs.csv_files import to_csv
 from tests.scenes import save, scene, table
 
 

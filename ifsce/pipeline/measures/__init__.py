@@ -1,0 +1,1 @@
+"""What is measured in the labels: zones and objects, in real units."""
