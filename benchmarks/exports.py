@@ -26,7 +26,6 @@ import ifsce
 from ifsce.flows.export import export
 from ifsce.storage.backends.locations import open_folder
 from ifsce.storage.outputs.exports._colors import distinct_colors
-from ifsce.storage.outputs.masks import mask_path
 from ifsce.storage.store.catalog import Catalog
 from ifsce.storage.store.commits import Store
 
@@ -142,9 +141,9 @@ def multiply(root, count):
     out, photos = open_folder(root / "out"), open_folder(root / "photos")
     catalog = Catalog.load(Store(out))
     (item,), catalog.items = catalog.items, []
-    image, mask = photos.read(item.path), out.read(mask_path(item.path))
+    image, mask = photos.read(item.path), out.read(item.mask_path)
     for path in (f"plate {number // 1000:03}/{number:06}.png" for number in range(count)):
-        outcome = replace(item.outcome, mask_stamp=out.replace(mask_path(path), mask, durable=False))
+        outcome = replace(item.outcome, mask_stamp=out.replace(f"masks/{path}.png", mask, durable=False))
         catalog.items.append(
             replace(item, path=path, stamp=photos.replace(path, image, durable=False), outcome=outcome)
         )

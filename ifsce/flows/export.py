@@ -6,31 +6,23 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ifsce.errors import IfsceError, ImageError, StoreError, UsageError
-from ifsce.flows.jobs.reading import Reader, read_file
+from ifsce.errors import IfsceError, ImageError, UsageError
+from ifsce.flows.export_images import ExportImage, Origins
+from ifsce.flows.jobs.reading import Reader
 from ifsce.flows.progress import Progress
 from ifsce.pipeline.collection.palette import Palette
-from ifsce.pipeline.pixels.picture import picture
 from ifsce.processes.cores import cores
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import Location, absolute, is_url, is_within, open_folder, resolved
-from ifsce.storage.inputs.images import decode
-from ifsce.storage.outputs import documents, exports, masks
+from ifsce.storage.outputs import documents, exports
 from ifsce.storage.outputs.exports._collection import Segmented
-from ifsce.storage.outputs.exports._png import labels_of
 from ifsce.storage.outputs.spool import Spool
-from ifsce.storage.store.catalog import Catalog, Item, Outcome
+from ifsce.storage.store.catalog import Catalog, Item
 from ifsce.storage.store.commits import Store
 from ifsce.storage.store.heartbeat import is_running
-
-if TYPE_CHECKING:
-    from ifsce.flows.open_run import Run
 
 T = TypeVar("T")
 
@@ -109,7 +101,7 @@ class _Stream:
         progress: Progress,
         resources: ExitStack,
     ) -> None:
-        self._out, self._exported, self._progress, self._resources = out, exported, progress, resources
+        self._exported, self._progress, self._resources = exported, progress, resources
         self._items = resources.enter_context(Spool[Item]())
         catalog, items = Catalog.stream(store := Store.open(out))
         k = len(catalog.names)
@@ -124,16 +116,14 @@ class _Stream:
 
         self.names = [catalog.name(label) for label in range(1, k + 1)]
         self.cautions = list(_cautions(out, catalog))
-        self._reader = Reader.at(images or catalog.root, RunSettings.of(catalog.settings))
-        self.originals, self.image_url = self._reader.root, image_url
-        depths = (each["bit_depth"] for each in (catalog.settings, catalog.palette) if each)
-        self._bit_depth = next((depth for depth in depths if depth != "auto"), None)
+        reader = Reader.at(images or catalog.root, RunSettings.of(catalog.settings))
+        self._origins = Origins(out, reader, catalog.palette, self.remark)
+        self.originals, self.image_url, self.ignored = reader.root, image_url, catalog.ignored
         remote = is_url(out.location) or is_url(self.originals.location)
         self._width = _REMOTE_THREADS if remote else min(cores(), _LOCAL_THREADS)
         self._threads = ThreadPoolExecutor(self._width)
         resources.callback(self._threads.shutdown, cancel_futures=True)
         self._lock = threading.Lock()
-        self._run: Run | None = None
 
     def paths(self) -> Iterator[str]:
         return (item.path for item in self._items)
@@ -149,7 +139,7 @@ class _Stream:
 
     def map(self, encode: Callable[[Segmented], T]) -> Iterator[T]:
         advance = self._resources.enter_context(self._progress.bar("Exporting", len(self._items)))
-        for path, future in self._submitted(lambda item: encode(self._segmented(item))):
+        for path, future in self._submitted(lambda item: encode(ExportImage(self._origins, item))):
             try:
                 encoded = future.result()
             except ImageError as error:
@@ -173,82 +163,3 @@ class _Stream:
             flying.append((item, self._threads.submit(work, item)))
         while flying:
             yield flying[0][0].path, flying.popleft()[1]
-
-    def _segmented(self, item: Item) -> Segmented:
-        if not (item.outcome and item.has_result):
-            raise ImageError("The run has no result; `ifsce status` gives the reason.")
-        if item.path.encode(errors="replace").decode() != item.path:
-            raise ImageError("The name is not valid UTF-8; rename the file.")
-        self._check_original(item)
-        outcome = item.outcome
-
-        def original() -> NDArray[Any]:
-            if self.originals.entry(item.path) is None:
-                raise ImageError(
-                    f"The original is not in {self.originals.location}; give its folder as --images."
-                )
-            pixels = decode(read_file(self.originals, item.path), max_pixels=self._reader.max_pixels)
-            if pixels.shape[:2] != (outcome.height, outcome.width):
-                raise _changed()
-            return pixels
-
-        def eight_bit() -> NDArray[np.uint8]:
-            return picture(original(), bit_depth=self._bit_depth).rgb
-
-        return Segmented(item.path, outcome, self._mask(item.path, outcome), original, eight_bit)
-
-    def _check_original(self, item: Item) -> None:
-        """A mask must not be paired with an image that it is not of."""
-        entry, given = self.originals.entry(item.path), self._reader.masks
-        if entry is None or entry.problem:
-            self.remark(item.path, f"The original is not in {self.originals.location}; see --images.")
-        elif given and given.entry(item.mask) is None:
-            self.remark(item.path, f"The mask in {given.location} has gone, so the original was not checked.")
-        elif entry.stamp != item.stamp and not self._reader.is_unchanged(item):
-            raise _changed()
-
-    def _mask(self, path: str, outcome: Outcome) -> bytes:
-        with suppress(FileNotFoundError):
-            mask = self._out.read(masks.mask_path(path))
-            entry = self._out.entry(masks.mask_path(path))
-            # In a copy of OUT, no file has its stamp.
-            stamped = entry is not None and entry.stamp == outcome.mask_stamp
-            if masks.is_untouched(mask) and (stamped or _agrees(labels_of(mask), outcome)):
-                return mask
-        labels, colors = self._checkpoint(path)
-        if not _agrees(labels, outcome):
-            raise self._overtaken()
-        self.remark(
-            path, "The file in masks/ is edited, damaged or lost; the run's own labels were exported."
-        )
-        return masks.encode_mask(labels, colors)
-
-    def _checkpoint(self, path: str) -> tuple[NDArray[Any], NDArray[Any]]:
-        from ifsce.flows.open_run import open_run
-
-        with self._lock:
-            try:
-                if self._run is None:
-                    self._run = open_run(self._out.location)
-                result = self._run[path]
-                return result.labels, result.colors
-            except KeyError:
-                raise self._overtaken() from None
-            except StoreError:
-                raise ImageError("Neither masks/ nor the store has its labels; repeat the run.") from None
-
-    def _overtaken(self) -> IfsceError:
-        return IfsceError(f"A run changed {self._out.location} during the export; export again when it ends.")
-
-
-def _changed() -> ImageError:
-    return ImageError("The input has changed since the run; repeat the run.")
-
-
-def _agrees(labels: NDArray[Any], outcome: Outcome) -> bool:
-    """Whether labels have the size and the areas that the catalog gives."""
-    k = len(outcome.pixels)
-    if labels.shape != (outcome.height, outcome.width) or labels.max() > k:
-        return False
-    pieces = np.array_split(labels.reshape(-1), 1 + labels.size // 2**18)  # `bincount` widens its input
-    return list(np.sum([np.bincount(piece, minlength=k + 1) for piece in pieces], 0)[1:]) == outcome.pixels

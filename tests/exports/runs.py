@@ -4,7 +4,7 @@ import numpy as np
 
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.locations import open_folder
-from ifsce.storage.outputs.masks import encode_mask, mask_path
+from ifsce.storage.outputs.masks import encode_mask
 from ifsce.storage.store.catalog import Catalog, Item, Outcome
 from ifsce.storage.store.checksums import digest
 from ifsce.storage.store.commits import Store
@@ -26,7 +26,7 @@ def painted(root, labels_by_path, names=(), images=None):
             confidence=0.5,
             pixels=np.bincount(labels.ravel(), minlength=k + 1)[1:].tolist(),
             colors=[f"#{color.tobytes().hex()}" for color in colors],
-            mask_stamp=out.replace(mask_path(path), encode_mask(labels, colors), durable=False),
+            mask_stamp=out.replace(f"masks/{path}.png", encode_mask(labels, colors), durable=False),
         )
         items.append(Item(path, id=digest(file.read_bytes()), pixels=labels.size, outcome=outcome))
     store = Store(out)

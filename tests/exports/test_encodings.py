@@ -11,9 +11,10 @@ from label_studio_sdk.converter.brush import decode_rle
 from pycocotools import mask as coco_mask
 from skimage.transform import downscale_local_mean
 
-from ifsce.storage.outputs.exports import coco, label_studio, ome_zarr
+from ifsce.storage.outputs.exports import coco, label_studio
 from ifsce.storage.outputs.exports._colors import distinct_colors
 from ifsce.storage.outputs.exports._png import labels_of, recolored
+from ifsce.storage.outputs.exports._pyramid import halved
 from ifsce.storage.outputs.masks import encode_mask
 
 # Lengths on both sides of each width that either code chooses between.
@@ -70,7 +71,7 @@ def test_label_studio_decodes_every_brush(runs, at_once):
 def test_a_level_is_the_mean_of_the_one_before(shape, dtype):
     planes = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (3, *shape), dtype, endpoint=True)
     even = np.pad(planes, [(0, 0), (0, shape[0] % 2), (0, shape[1] % 2)], "edge")
-    assert np.array_equal(ome_zarr._halved(planes), np.floor(downscale_local_mean(even, (1, 2, 2)) + 0.5))
+    assert np.array_equal(halved(planes), np.floor(downscale_local_mean(even, (1, 2, 2)) + 0.5))
 
 
 @pytest.mark.parametrize("k", [0, 1, 2, 3, 4, 15, 16, 255, 256])

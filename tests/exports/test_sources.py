@@ -198,13 +198,13 @@ def test_help_lists_the_formats_without_loading_them():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", *COMMAND[1:], "export", "-h"], capture_output=True
     )
-    assert b"{coco,label-studio,ome-zarr,voc}" in done.stdout
+    assert b"{coco,geojson,label-studio,ome-zarr,voc}" in done.stdout
     assert b"numpy" not in done.stderr
 
 
-def test_an_image_of_fractions_is_exported_as_16_bit(tmp_path):
+def test_an_image_of_floats_keeps_them(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", (scene(0) / 255).astype("f4"), photometric="rgb")
     ifsce.run(tmp_path / "a.tif", tmp_path / "out", k=3, quiet=True)
     export(tmp_path / "out", "ome-zarr", tmp_path / "zarr", quiet=True)
     planes = zarr.open_array(tmp_path / "zarr/a.tif.ome.zarr/0", mode="r")[:]
-    np.testing.assert_array_equal(planes, np.moveaxis(scene(0), 2, 0).astype(np.uint16) * 257)
+    np.testing.assert_array_equal(planes, np.moveaxis(scene(0) / 255, 2, 0).astype("f4"))

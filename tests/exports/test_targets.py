@@ -20,8 +20,8 @@ from ifsce.storage.store.commits import Store
 from tests.exports.runs import files, painted, speckle
 
 FILES = [("coco", "to.json"), ("label-studio", "to.json"), ("voc", "to.zip")]
-FOLDERS = [("voc", "to"), ("ome-zarr", "to")]
-LAST = {"voc": "ImageSets/Segmentation/default.txt", "ome-zarr": "images.json"}
+FOLDERS = [("voc", "to"), ("ome-zarr", "to"), ("geojson", "to")]
+LAST = {"voc": "ImageSets/Segmentation/default.txt", "ome-zarr": "images.json", "geojson": "images.json"}
 
 
 @pytest.fixture(scope="module")

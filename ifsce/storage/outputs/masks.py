@@ -21,10 +21,6 @@ if TYPE_CHECKING:
 FOLDER = "masks"
 
 
-def mask_path(path: str) -> str:
-    return f"{FOLDER}/{path}.png"
-
-
 def png_chunk(kind: bytes, body: bytes) -> bytes:
     return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
 

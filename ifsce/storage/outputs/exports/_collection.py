@@ -1,29 +1,51 @@
 """What a format is given: a run's images, as one stream."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.storage.backends.folders import Folder
-from ifsce.storage.store.catalog import Outcome
+from ifsce.storage.inputs.sources import Scene, Window
+from ifsce.storage.inputs.sources.source import Values
+from ifsce.storage.store.catalog import Item, Outcome
 
 T = TypeVar("T")
 
 
-class Segmented(NamedTuple):
-    """One image that has a result."""
+class Original(NamedTuple):
+    scene: Scene
+    read: Callable[[Window | None], Values]  # every channel of the image's plane, at the run's level
 
+
+class Segmented(Protocol):
+    """One image that has a result. What is read whole raises `ImageError` if the image is too large."""
+
+    item: Item
     path: str
     outcome: Outcome
-    mask: bytes  # the PNG file, as the run paints it
-    original: Callable[[], NDArray[Any]]  # the pixels that `read_image` gives
-    picture: Callable[[], NDArray[np.uint8]]  # those as the methods see them: (rows, columns, 3), 8-bit
+    shape: tuple[int, int]
+    level: int
+    pixel_size: tuple[float, float] | None  # down and across, in metres
+
+    def png(self) -> bytes:
+        """The mask, as the run paints one."""
+
+    def labels(self) -> NDArray[Any]: ...
+
+    def label_windows(self, windows: Iterable[Window]) -> Iterator[NDArray[Any]]: ...
+
+    def original(self) -> AbstractContextManager[Original]: ...
+
+    def picture(self) -> NDArray[np.uint8]:
+        """(rows, columns, 3): the original as the report shows it."""
 
 
 class Collection(Protocol):
     names: list[str]  # of the classes, from label 1
+    ignored: set[int]  # the labels that no pixel has, since their classes are left out
     originals: Folder
     image_url: str | None  # the address of that folder for a browser, if the user gave one
 
@@ -38,3 +60,21 @@ class Collection(Protocol):
 
     def remark(self, path: str, sentence: str) -> None:
         """Tell the user something about an image that is exported all the same."""
+
+
+def remark_on_parts(collection: Collection, image: Segmented) -> None:
+    """For a format that names each image's file, and cannot say which part of it is meant."""
+    if image.item.plane or image.level:
+        collection.remark(
+            image.path,
+            "It is a plane or a level of a file; other tools need that saved as an image of its own.",
+        )
+
+
+def windows_of(shape: tuple[int, int], rows: int, columns: int) -> list[Window]:
+    """Windows of at most this size that cover an image, row by row."""
+    return [
+        Window(top, left, min(rows, shape[0] - top), min(columns, shape[1] - left))
+        for top in range(0, shape[0], rows)
+        for left in range(0, shape[1], columns)
+    ]

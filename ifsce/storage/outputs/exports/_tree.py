@@ -11,17 +11,20 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 
-from ifsce.errors import StoreError, UsageError
+from ifsce.errors import ImageError, StoreError, UsageError
 from ifsce.storage.backends.disk import is_partial
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import open_folder
 from ifsce.storage.inputs.discovery import EXPORT_MARK
-from ifsce.storage.outputs.exports._file import not_ours
+from ifsce.storage.outputs.exports._file import not_ours, to_json
 from ifsce.storage.outputs.spool import Spool
 from ifsce.storage.store.checksums import seal, unseal
 
 Bundle = dict[str, bytes | Spool[bytes]]
 """Files by path, in the order in which they are written. The last makes the others look complete."""
+
+PAUSE: Bundle = {}
+"""Among bundles: all before it are written before the next is asked for."""
 
 _README = f"{EXPORT_MARK}/README"
 _ABOUT = b"This folder lists the files that `ifsce export` wrote, so that it replaces those and no others.\n"
@@ -46,6 +49,25 @@ def write_tree(location: str, bundles: Iterable[Bundle], closing: Bundle) -> Non
         folder.replace(_DONE, b"")
 
 
+def write_listed(location: str, images: Iterable[tuple[str, Iterable[Bundle]]]) -> None:
+    """An export of a file or folder for each image, and their names in `images.json`."""
+    with Spool[bytes]() as index:
+
+        def bundles() -> Iterator[Bundle]:
+            for name, files in images:
+                index.append(b"%s\n%s" % (b"," if len(index) else b"[", to_json(name)))
+                yield from files
+            index.append(b"\n]\n")
+
+        write_tree(location, bundles(), {"images.json": index})
+
+
+def named(path: str, suffix: str) -> str:
+    if len(os.fsencode(path.rpartition("/")[2] + suffix)) > 255:
+        raise ImageError(f"Its name is too long to take the suffix {suffix}; rename it.")
+    return path + suffix
+
+
 def pieces_of(file: bytes | Spool[bytes]) -> Iterable[bytes]:
     return [file] if isinstance(file, bytes) else file
 
@@ -64,10 +86,10 @@ def _pages(bundles: Iterable[Bundle]) -> Iterator[list[Bundle]]:
     page: list[Bundle] = []
     files = size = 0
     for bundle in bundles:
-        page.append(bundle)
+        page += [bundle] if bundle else []
         files += len(bundle)
         size += sum(len(piece) for file in bundle.values() for piece in pieces_of(file))
-        if files >= _PAGE_FILES or size >= _PAGE_BYTES:
+        if files >= _PAGE_FILES or size >= _PAGE_BYTES or (page and not bundle):
             yield page
             page, files, size = [], 0, 0
     if page:

@@ -4,16 +4,16 @@ As in COCO-Stuff, a class is one annotation however many parts it has, and `iscr
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.storage.outputs.exports._collection import Collection, Segmented
+from ifsce.storage.outputs.exports._collection import Collection, Segmented, remark_on_parts
 from ifsce.storage.outputs.exports._cvat import KEEP_MASKS
 from ifsce.storage.outputs.exports._file import to_json, write_file
-from ifsce.storage.outputs.exports._png import labels_of
 from ifsce.storage.outputs.exports._runs import Counts, class_runs
 from ifsce.storage.outputs.spool import Spool
 
@@ -31,12 +31,14 @@ def write(collection: Collection, location: str) -> list[str]:
 
 def _document(collection: Collection) -> Iterator[bytes]:
     categories = [
-        {"id": label, "name": name, "supercategory": ""} for label, name in enumerate(collection.names, 1)
+        {"id": label, "name": name, "supercategory": ""}
+        for label, name in enumerate(collection.names, 1)
+        if label not in collection.ignored
     ]
     yield b'{"licenses":[],"categories":%s,"annotations":[' % to_json(categories)
     ids = count(1)
     with Spool[bytes]() as images:
-        for image_id, (image, annotations) in enumerate(collection.map(_encode), 1):
+        for image_id, (image, annotations) in enumerate(collection.map(partial(_encode, collection)), 1):
             images.append(b"%s\n%s" % (b"," * (image_id > 1), to_json({"id": image_id} | image)))
             for annotation, number in zip(annotations, ids, strict=False):
                 yield b'%s\n{"id":%d,"image_id":%d,' % (b"," * (number > 1), number, image_id)
@@ -46,8 +48,9 @@ def _document(collection: Collection) -> Iterator[bytes]:
     yield b'\n],"info":{"description":"Colour classes found by ifsce","checksum":"'
 
 
-def _encode(image: Segmented) -> tuple[dict[str, Any], list[bytes]]:
-    labels = labels_of(image.mask)
+def _encode(collection: Collection, image: Segmented) -> tuple[dict[str, Any], list[bytes]]:
+    labels = image.labels()
+    remark_on_parts(collection, image)
     return {"file_name": image.path, "height": len(labels), "width": labels.shape[1]}, annotations(labels)
 
 

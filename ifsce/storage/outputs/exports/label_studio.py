@@ -19,7 +19,6 @@ from ifsce.storage.inputs.sources import open_source
 from ifsce.storage.outputs.exports._collection import Collection, Segmented
 from ifsce.storage.outputs.exports._colors import distinct_colors
 from ifsce.storage.outputs.exports._file import to_json, write_file
-from ifsce.storage.outputs.exports._png import labels_of
 from ifsce.storage.outputs.exports._runs import Counts, class_runs
 
 LINKS_IMAGES = True
@@ -29,6 +28,7 @@ _Legend = list[dict[str, str]]  # the attributes of each class's Label tag
 _OBJECT, _CONTROL = "image", "label"  # the names of the two tags in the labelling configuration
 _UPLOAD_LIMIT = 250 * 2**20  # the default of its DATA_UPLOAD_MAX_MEMORY_SIZE
 _FOR_BROWSERS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".avif", ".gif", ".bmp")
+_LONGEST_JPEG = 65_500
 _MOST_LISTED = 32  # classes in the configuration. With more, each task lists its own, under this key:
 _OWN_LABELS = "labels"
 
@@ -58,7 +58,8 @@ def write(collection: Collection, location: str) -> list[str]:
     colors = distinct_colors(len(collection.names))[1:]
     legend = [
         {"value": name, "background": hex_color(color)}
-        for name, color in zip(collection.names, colors, strict=True)
+        for label, (name, color) in enumerate(zip(collection.names, colors, strict=True), 1)
+        if label not in collection.ignored
     ]
     advice = ["In Label Studio, make a project with this labelling configuration:", *_config(legend)]
     if collection.image_url:
@@ -109,7 +110,7 @@ def _up_to(value: dict[str, Any], key: bytes) -> bytes:
 
 def _task(collection: Collection, legend: _Legend, image: Segmented) -> list[bytes]:
     """Its JSON in pieces, without the last brace."""
-    labels = labels_of(image.mask)
+    labels = image.labels()
     if labels.size >= _MOST_PIXELS:
         raise ImageError("Label Studio's brushes hold less than 2^30 pixels.")
     confidence = image.outcome.confidence
@@ -148,6 +149,8 @@ def _suits_browsers(collection: Collection, image: Segmented) -> bool:
 
 def _address(collection: Collection, image: Segmented) -> str:
     if not _suits_browsers(collection, image):
+        if max(image.shape) > _LONGEST_JPEG:
+            raise ImageError("Browsers cannot show the original, and it is too long for a JPEG copy.")
         copy = imagecodecs.jpeg8_encode(image.picture(), level=92)
         collection.remark(
             image.path, "Browsers cannot show the original as it is, so the task holds a JPEG copy."

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ifsce.errors import ImageError
 from ifsce.settings.values import hex_color
 from ifsce.storage.outputs.exports._archive import write_archive
-from ifsce.storage.outputs.exports._collection import Collection, Segmented
+from ifsce.storage.outputs.exports._collection import Collection, Segmented, remark_on_parts
 from ifsce.storage.outputs.exports._colors import distinct_colors
 from ifsce.storage.outputs.exports._cvat import KEEP_MASKS
 from ifsce.storage.outputs.exports._png import labels_of, recolored
@@ -35,7 +35,7 @@ def write(collection: Collection, location: str) -> list[str]:
     with Spool[bytes]() as image_set, closing(_Stems(collection.paths())) as stems:
 
         def bundles() -> Iterator[Bundle]:
-            for path, mask, is_indexed in collection.map(partial(_encode, colors)):
+            for path, mask, is_indexed in collection.map(partial(_encode, collection, colors)):
                 name = stems.name(path)
                 # Readers strip each line of an image set, and skip comments.
                 line = f"./{name}" if re.match(r"[#\s]", name) else name
@@ -84,12 +84,14 @@ class _Stems:
         self._table.close()
 
 
-def _encode(colors: NDArray[np.uint8], image: Segmented) -> tuple[str, bytes, bool]:
+def _encode(collection: Collection, colors: NDArray[np.uint8], image: Segmented) -> tuple[str, bytes, bool]:
     if re.search(r"[\r\n\\]|\s$", image.path):
         raise ImageError("VOC cannot list a name with a line break, a backslash or a last space; rename it.")
+    mask = image.png()
+    remark_on_parts(collection, image)
     if (k := len(image.outcome.pixels)) <= 255:
-        return image.path, recolored(image.mask, colors[: k + 1]), True
-    return image.path, bytes(imagecodecs.png_encode(colors.take(labels_of(image.mask), 0), level=1)), False
+        return image.path, recolored(mask, colors[: k + 1]), True
+    return image.path, bytes(imagecodecs.png_encode(colors.take(labels_of(mask), 0), level=1)), False
 
 
 def _legends(classes: list[str], colors: NDArray[np.uint8]) -> Bundle:
