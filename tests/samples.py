@@ -1,6 +1,7 @@
 """Makers of small image files: one or more for each kind of input that users have.
 
-`SAME_PICTURE`, `READABLE` and `REFUSED` map a file name to what makes its bytes. Makers need no arguments.
+`SAME_PICTURE`, `READABLE`, `REFUSED` and `NOT_ONE_PICTURE` map a file name to what makes its bytes.
+Makers need no arguments.
 """
 
 import struct
@@ -338,23 +339,27 @@ REFUSED = {
     "half-with-end.jpg": (lambda: first_half(jpeg(noise())) + b"\xff\xd9", "damaged"),
     "half.png": (lambda: first_half(png(noise())), "cut short"),
     "half.tif": (lambda: first_half(tiff(noise())), "cut short"),
-    "pages.tif": (lambda: tiff_pages((patches(), {}), (noise(), {})), "several pages"),
-    "one-directory.tif": (
-        lambda: microscope_tiff(_planes(), "ZYX", imagej=True, truncate=True),
-        "several pages",
-    ),
     "animation.gif": (lambda: animation("GIF"), "several frames"),
     "animation.png": (lambda: animation("PNG"), "several frames"),
     "animation.webp": (lambda: animation("WEBP"), "several frames"),
     "animation.avif": (lambda: animation("AVIF"), "several frames"),
-    "5-channels.tif": (lambda: tiff(noise(channels=5), photometric=1, planarconfig="contig"), "5 channels"),
-    "2-bands.tif": (lambda: tiff(noise(channels=2), photometric=1, planarconfig="contig"), "2 channels"),
     "raw.nef": (camera_raw, "camera raw"),
     "raw.dng": (lambda: tiff(patches(), extratags=[(50706, "B", 4, (1, 4, 0, 0))]), "camera raw"),
     "raw.cr2": (lambda: b"II*\0\x10\0\0\0CR\x02\0" + bytes(64), "camera raw"),
     "phone.heic": (lambda: b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(64), "HEIC"),
     "slide.czi": (lambda: b"ZISRAWFILE" + bytes(64), "CZI"),
     "too-large.png": (lambda: claiming_size(20_000, 20_000), "max_pixels"),
+}
+
+# A run takes these, and `read_image` does not.
+NOT_ONE_PICTURE = {
+    "pages.tif": (lambda: tiff_pages((patches(), {}), (noise(), {})), "several pages"),
+    "one-directory.tif": (
+        lambda: microscope_tiff(_planes(), "ZYX", imagej=True, truncate=True),
+        "several pages",
+    ),
+    "5-channels.tif": (lambda: tiff(noise(channels=5), photometric=1, planarconfig="contig"), "5 channels"),
+    "2-bands.tif": (lambda: tiff(noise(channels=2), photometric=1, planarconfig="contig"), "2 channels"),
 }
 
 

@@ -87,11 +87,10 @@ def test_automatic_k_on_a_blank_tile_and_on_two_colours(method):
 
 
 def test_public_samples_are_segmented(data, out):
-    assert run(data / "formats", out=out) == 1
-    found = rows(out)
-    assert len(found) == sum(file.suffix in IMAGE_SUFFIXES for file in (data / "formats").rglob("*")) > 200
-    assert [path for path, row in found.items() if row["status"] != "ok"] == ["pillow/multipage.tiff"]
-    assert "several pages" in found["pillow/multipage.tiff"]["reason"]
+    assert run(data / "formats", out=out) == 0
+    files = sum(file.suffix in IMAGE_SUFFIXES for file in (data / "formats").rglob("*"))
+    assert sum(path.startswith("pillow/multipage.tiff/") for path in rows(out)) == 3
+    assert len(rows(out)) == files + 2 > 200
     assert int(areas(out, "pillow/12in16bit.tif", "color")[-1][1:3], 16) > 48
 
 
@@ -205,7 +204,7 @@ def test_a_huge_file_is_refused_without_being_read(tmp_path, out, monkeypatch):
     files = {
         "mosaic.png": (samples.claiming_size(20_000, 20_000), "max_pixels"),
         "slide.tif": (samples.tiff(samples.patches()), "max_pixels"),
-        "stack.tif": (samples.REFUSED["pages.tif"][0](), "several pages"),
+        "stack.tif": (samples.tiff(samples.stripes(), description="ImageJ=1\nslices=9000000"), "planes"),
         "slide.czi": (samples.REFUSED["slide.czi"][0](), "CZI"),
     }
     (folder := tmp_path / "in").mkdir()

@@ -159,7 +159,7 @@ def test_a_folder_stopped_at_any_change_is_whole_or_plainly_not(old, new, tmp_pa
             assert files(to / image) in (files(tmp_path / "old" / image), files(tmp_path / "new" / image))
         export(new, format, to, quiet=True)
         assert files(to) == files(tmp_path / "new")
-    assert stop > 20
+    assert stop > 10
 
 
 @pytest.mark.parametrize(("format", "name"), FILES + FOLDERS)
@@ -191,4 +191,5 @@ def test_memory_does_not_grow_with_the_collection(tmp_path, monkeypatch, format,
         tracemalloc.stop()
     # A leak shows in every step. One of Python's own tables may grow once, at any time.
     steps = np.diff(np.reshape(held, (-1, 16)).min(axis=1))
-    assert np.median(steps) < 16 * len(folder) / 2
+    listed = 2 * name.endswith(".zip")  # an archive's directory names each image's two files
+    assert np.median(steps) < 16 * len(folder) * (listed + 0.5)

@@ -48,9 +48,9 @@ def test_shapes(name):
     assert decode(make()).shape[:2] == shape
 
 
-@pytest.mark.parametrize("name", samples.REFUSED)
+@pytest.mark.parametrize("name", samples.REFUSED | samples.NOT_ONE_PICTURE)
 def test_refusals_name_the_cause_and_the_file(name, tmp_path):
-    make, cause = samples.REFUSED[name]
+    make, cause = (samples.REFUSED | samples.NOT_ONE_PICTURE)[name]
     with pytest.raises(ImageError, match=cause) as bare:
         decode(make())
     (tmp_path / name).write_bytes(make())

@@ -299,7 +299,7 @@ def test_the_place_and_the_size_on_the_ground_agree_with_proj(name):
     assert scene.pixel_size == approx(np.hypot(x, y)[1:], rel=1e-3)
 
 
-def aperio(compression):
+def aperio(compression, skipped=()):
     """Laid out as the scanner does: the slide, a thumbnail, a smaller level, and the label."""
     image = patches(512, 768)
     about = "Aperio Image Library v10\r\n768x512 (256x256) |AppMag = 20|MPP = 0.4990"
@@ -314,6 +314,7 @@ def aperio(compression):
             corners = [(y, x) for y in range(0, len(level), 256) for x in range(0, level.shape[1], 256)]
             tiles = (
                 imagecodecs.jpeg2k_encode(padded[y : y + 256, x : x + 256], codecformat="j2k", mct=False)
+                * ((y, x) not in skipped)
                 for y, x in corners
             )
             shape = {"shape": level.shape, "dtype": np.uint8, "tile": (256, 256)}
@@ -340,6 +341,14 @@ def agrees_with_openslide(path, tolerance):
 def test_a_jpeg_2000_slide_agrees_with_openslide(compression, tmp_path):
     (tmp_path / "a.svs").write_bytes(aperio(compression))
     agrees_with_openslide(tmp_path / "a.svs", 2)
+
+
+def test_what_a_scanner_skipped_is_left_out(tmp_path):
+    (tmp_path / "a.svs").write_bytes(data := aperio(33005, skipped=[(256, 512)]))
+    with opened(data) as source, openslide.OpenSlide(tmp_path / "a.svs") as slide:
+        valid = source.read(window=Window(200, 500, 100, 50))[1]
+        assert np.array_equal(valid, np.array(slide.read_region((500, 200), 0, (50, 100)))[..., 3] > 0)
+        assert source.read(window=Window(0, 0, 300, 512))[1] is None
 
 
 def test_a_real_slide_agrees_with_openslide(data):

@@ -10,6 +10,7 @@ A bad file raises `ImageError`, and storage that fails raises OSError.
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from io import BytesIO
 from pkgutil import resolve_name
 from typing import BinaryIO, cast
@@ -28,6 +29,7 @@ from ifsce.storage.store.checksums import digest
 __all__ = ["Georeference", "Plane", "Scene", "Source", "Window", "open_source", "source_entry", "source_id"]
 
 _LARGE_OBJECT = 2**28  # bytes
+_loaded = cache(resolve_name)
 
 
 @contextmanager
@@ -50,7 +52,7 @@ def open_source(
 
 def _source(found: formats.Format, opening: Opening) -> Source:
     try:
-        reader = resolve_name(f"ifsce.storage.inputs.{found.reader}")
+        reader = _loaded(f"ifsce.storage.inputs.{found.reader}")
     except ModuleNotFoundError as error:
         wanted = f"ifsce[{found.extra}]" if found.extra else str(error.name).replace("_", "-")
         raise ImageError(

@@ -15,7 +15,8 @@ Size = tuple[float, float] | None
 
 _GDAL_TAG = 42112
 _CENTIMETRE = 3  # a value of the ResolutionUnit tag
-_SLIDES = ("ndpi", "qpi", "bif", "scn", "philips")  # kinds whose resolution tags are a calibration
+_CALIBRATED = ("ndpi", "qpi", "bif", "scn")  # the kinds of series whose resolution tags are true
+SLIDES = ("svs", "philips", *_CALIBRATED)
 
 
 def describe(file: TiffFile, series: TiffPageSeries, ome: Element | None) -> tuple[Names, Size]:
@@ -34,7 +35,7 @@ def describe(file: TiffFile, series: TiffPageSeries, ome: Element | None) -> tup
         return (), in_metres(lsm.get("VoxelSizeY"), lsm.get("VoxelSizeX"), "m")
     if page.is_fei and (scan := (file.fei_metadata or {}).get("Scan")):
         return (), in_metres(scan.get("PixelHeight"), scan.get("PixelWidth"), "m")
-    is_calibrated = series.kind in _SLIDES and page.resolutionunit == _CENTIMETRE
+    is_calibrated = series.kind in _CALIBRATED and page.resolutionunit == _CENTIMETRE
     return _gdal_names(page), _from_resolution(page, "cm") if is_calibrated else None
 
 

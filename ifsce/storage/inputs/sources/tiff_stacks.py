@@ -22,7 +22,7 @@ from ifsce.storage.inputs.sources.scene import (
     check_counts,
     check_size,
 )
-from ifsce.storage.inputs.sources.tiff_metadata import Names, Size
+from ifsce.storage.inputs.sources.tiff_metadata import SLIDES, Names, Size
 from ifsce.storage.inputs.sources.tiff_samples import meaning_of, orientation_of, raster_of, with_mask
 
 _TYPICAL_PIXELS, _TYPICAL_SIDE = 2**24, 512
@@ -95,6 +95,8 @@ class Stack:
         raster = raster_of(self._samples(plane, level, window), page, self.meaning)
         if (mask := self.masks.get((page.imagelength, page.imagewidth))) is not None:
             raster = with_mask(raster, tiff_windows.read_window(mask, window)[..., 0] != 0)
+        elif self.series.kind in SLIDES:  # a scanner may skip bare glass
+            raster = raster._replace(valid=tiff_windows.scanned(page, window))
         is_one_picture = self.series.size == page.size == window.rows * window.columns * page.samplesperpixel
         needs_depth = self.meaning.has_alpha or raster.profile or raster.space == "inverted grey"
         if needs_depth and self.meaning.dtype == "uint16" and not is_one_picture:

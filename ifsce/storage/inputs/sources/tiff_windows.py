@@ -18,7 +18,7 @@ _GAP, _LONGEST_READ = 2**14, 2**24
 def block_of(page: TiffPage) -> tuple[int, int] | None:
     """The rows and columns that are decoded together; None if they are too many for a window to help."""
     if _is_plain(page):
-        return 1, 1
+        return 1, page.imagewidth  # a part of a row can be read too, but whole rows take fewer requests
     rows, columns = _segment(page)
     return (rows, columns) if rows * columns <= _LARGEST_BLOCK else None
 
@@ -57,6 +57,17 @@ def read_window(page: TiffPage | TiffFrame, window: Window, depth: int = 0, shif
         _read_segments(page, key, window, depth, shift, result)
     result = result.view(np.uint8) if key.dtype.kind == "b" else result
     return result[0] if planes == 1 else np.moveaxis(result[..., 0], 0, 2)
+
+
+def scanned(page: TiffPage, window: Window) -> Pixels | None:
+    """(rows, columns): False in the tiles that the file leaves out. None if the window has no such tile."""
+    if not page.is_tiled or page.chunked[0] * page.chunked[1] != len(page.databytecounts):
+        return None
+    rows = np.arange(window.top, window.top + window.rows) // page.tilelength
+    columns = np.arange(window.left, window.left + window.columns) // page.tilewidth
+    starts = (row * page.chunked[1] for row in range(rows[0], rows[-1] + 1))
+    lengths = np.array([page.databytecounts[at + columns[0] : at + columns[-1] + 1] for at in starts])
+    return None if lengths.all() else (lengths > 0)[np.ix_(rows - rows[0], columns - columns[0])]
 
 
 def _segment(page: TiffPage) -> tuple[int, int]:
