@@ -43,7 +43,7 @@ ACTIONS = {
     "clear the search": "byId('clear').click()",
     "next page": "byId('pages').lastChild.click()",
     "show borders": "choose('show', 'borders')",
-    "open an image": "byId('tiles').firstChild.click()",
+    "open an image": "byId('tiles').querySelector('.tile').click()",
     "classes": "(viewer.dialog.close(), TABS[1].click())",
     "failures": "TABS[2].click()",
 }

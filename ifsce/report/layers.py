@@ -45,8 +45,8 @@ class Layers(NamedTuple):
     labels: NDArray[Any]
     confidence: NDArray[Any] | None = None
     truth: NDArray[Any] | None = None  # numbered like the labels, with 0 where it is not marked
-    objects: NDArray[Any] | None = None  # each object's number, or 0
-    zoning: NDArray[Any] | None = None  # the zones, if a label image gives them
+    objects: NDArray[Any] | None = None  # 0, or a number that differs between objects
+    zoning: NDArray[Any] | None = None  # 1 on the edges of zones, if a label image gives them
 
 
 class Subject(Protocol):
@@ -65,7 +65,7 @@ class Subject(Protocol):
 
     @property
     def zones(self) -> list[dict[str, Any]]:
-        """Each has a `name`, and `rings` of [x, y] in pixels."""
+        """Each has a `name`, and its `rings` of [x, y] in pixels, or else one `corner`."""
 
     def layers(self, patch: Patch) -> Layers: ...
 
@@ -99,9 +99,9 @@ class WholeImage:
     def layers(self, patch: Patch) -> Layers:
         photo = np.asarray(Image.fromarray(self.photo[patch.slices]).reduce(patch.step))
         result = self.result.at(patch.pick)
-        maps = (self.truth, self.objects, self.zoning)
-        others = (None if values is None else patch.pick(values) for values in maps)
-        return Layers(photo, result.labels, result.confidence, *others)
+        truth, objects = (None if each is None else patch.pick(each) for each in (self.truth, self.objects))
+        zoning = None if self.zoning is None else any_in_block(self.zoning[patch.slices], patch.step)
+        return Layers(photo, result.labels, result.confidence, truth, objects, zoning)
 
     def members(self, pick: Pick) -> Mapping[Pair, NDArray[Any]]:
         return getattr(self.result.at(pick), "members", {})
@@ -116,6 +116,13 @@ def thinned(values: NDArray[Any], step: int) -> NDArray[Any]:
     for axis, size in enumerate(values.shape if step > 1 else ()):
         values = values.take(np.arange(0, size, step) + step // 2, axis, mode="clip")
     return values
+
+
+def any_in_block(lines: NDArray[Any], step: int) -> NDArray[Any]:
+    """Reduce a map of thin lines without breaking them."""
+    for axis, size in enumerate(lines.shape):
+        lines = np.maximum.reduceat(lines, np.arange(0, size, step), axis)
+    return lines
 
 
 def renumbered(truth: NDArray[Any], labels: NDArray[Any], k: int, void: int | None) -> NDArray[Any]:

@@ -16,7 +16,7 @@ from ifsce.storage.backends.disk import is_partial
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.outputs import documents
 from ifsce.storage.store import commits
-from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.catalog import Item, Outcome
 from ifsce.storage.store.checksums import digest, seal, unseal
 
 if TYPE_CHECKING:
@@ -30,8 +30,10 @@ _RECORD = f"{commits.NAME}/runs/report.json"
 
 def picture_key(item: Item) -> str:
     """Equal for images with equal pictures. The scores stand for the truth, wherever that has moved."""
-    scores = item.outcome and item.outcome.scores
-    return digest(json.dumps([item.id, scores]).encode()) if scores else item.id
+    outcome = item.outcome or Outcome("failed")
+    measures = outcome.measures or {}
+    others = [outcome.scores, measures.get("drawn") and measures["basis"]]
+    return digest(json.dumps([item.id, others]).encode()) if any(others) else item.id
 
 
 @dataclass

@@ -14,7 +14,7 @@ from imagecodecs import deflate_encode
 from numpy.typing import NDArray
 from PIL import Image
 
-from ifsce.report.layers import Layers, Patch, Subject, thinned
+from ifsce.report.layers import Layers, Patch, Subject, any_in_block, thinned
 
 _VIEW_SIDE, _TILE_SIDE = 1200, 320
 _CONFIDENCE_STEPS = 20
@@ -33,6 +33,8 @@ def draw(subject: Subject) -> Pictures:
     large = subject.layers(whole)
     further = math.ceil(max(large.labels.shape) / _TILE_SIDE)
     small = Layers(np.asarray(Image.fromarray(large.photo).reduce(further)), thinned(large.labels, further))
+    if large.zoning is not None:
+        small = small._replace(zoning=any_in_block(large.zoning, further))
     members = subject.members(lambda values: thinned(thinned(values, whole.step), further))
     tile = sheet(small, whole._replace(step=whole.step * further))
     both = {"colors": subject.colors.tobytes().hex(), "zones": subject.zones}

@@ -52,6 +52,17 @@ def save_palette(
     out.replace(PALETTE, Palette.decode(json.dumps(content).encode(), "This edit").encode())
 
 
+def renamed_objects(out: Folder, of_run: Palette, objects: Sequence[str]) -> list[str]:
+    """`--objects` for the same classes. A new name or a merge would leave it with none, or with another."""
+    present = present_palette(out, of_run)
+    now: dict[str, str] = {}
+    for old, new in zip(of_run.entries, present.entries, strict=True):
+        word = str(present.names.index(new.name) + 1) if "," in new.name else new.name
+        now.setdefault(str(of_run.names.index(old.name) + 1), word)
+        now[old.name.casefold()] = now[str(of_run.names.index(old.name) + 1)]
+    return list(dict.fromkeys(now.get(word.casefold(), word) for word in objects))
+
+
 def _all_marks(out: Folder) -> dict[str, list[str]]:
     with suppress(FileNotFoundError, ValueError, TypeError):
         return dict(json.loads(out.read(MARKS)))

@@ -150,6 +150,8 @@ class Review:
         if not run.version:
             raise UsageError("The run has not finished; wait for it, or repeat its command to resume.")
         changes = provenance.with_edits(self._out, run.summary) | {"sample": None}
+        if run.palette and run.settings.objects:
+            changes["objects"] = edits.renamed_objects(self._out, run.palette, run.settings.objects)
         return provenance.arguments(run.summary, self._out, **changes)
 
     def _command(self, asked: Asked) -> str:

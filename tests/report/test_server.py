@@ -120,7 +120,7 @@ def test_a_slide_is_drawn_by_window_in_little_memory(serve, tmp_path, out, monke
 
 
 def test_edits_keep_the_rest_of_the_file_and_never_write_over_another_s(serve, photos, out):
-    file = run(photos, out, classes="collection") / "palette.json"
+    file = run(photos, out, classes="collection", objects="class 1,3") / "palette.json"
     content = json.loads(file.read_text()) | {"note": "June"}
     content["classes"][1]["note"] = ["why"]
     file.write_text(json.dumps(content))
@@ -140,8 +140,10 @@ def test_edits_keep_the_rest_of_the_file_and_never_write_over_another_s(serve, p
         assert json.loads(file.read_text()) == content
         assert save_palette(before, after).status_code == 200
         assert save_palette(before, [before[0] | {"name": "rock"}, *before[1:]]).status_code == 409
-    content["classes"][0] |= after[0]
-    assert json.loads(file.read_text()) == content
+        content["classes"][0] |= after[0]
+        assert json.loads(file.read_text()) == content
+        assert save_palette(after, [after[0], after[0], after[2] | {"name": "a, b"}]).status_code == 200
+        assert "--objects soil,2 " in client.get("command").json()
 
 
 def test_a_page_keeps_its_results_while_a_run_replaces_them(serve, photos, out, monkeypatch):

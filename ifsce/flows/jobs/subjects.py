@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ifsce.errors import ImageError
+from ifsce.flows.jobs.overlay import Overlay, overlay
 from ifsce.flows.jobs.planes import Values, chosen_channels, plane_values
 from ifsce.flows.jobs.reading import CHANGED, Reader, failing_alone, picture_of
 from ifsce.flows.jobs.scoring import Judge
@@ -61,6 +62,9 @@ class Subjects:
             with suppress(ImageError):  # the rest is worth seeing, even if the truth has gone
                 first, *_ = Judge(open_folder(settings.truth), settings).references(item.truth[:1])
                 subject.truth = renumbered(first, result.labels, result.k, settings.ignore_label)
+        if found := overlay(self.reader, self.out, item):
+            subject.objects, subject.zoning = _grids(found, item)
+            subject.zones = _zones(found, 1)
         return subject
 
     def tiled(self, item: Item) -> "TiledImage":
@@ -89,15 +93,31 @@ class TiledImage:
     def pixels(self) -> list[int]:
         return self.item.outcome.pixels if self.item.outcome else []
 
-    @property
+    @cached_property
     def zones(self) -> list[dict[str, Any]]:
-        return []
+        step = preview_step(self.item)
+        found = overlay(self.run.reader, self.run.out, self.item, None, step)
+        return _zones(found, step) if found else []
 
     def members(self, pick: Pick) -> Mapping[Pair, NDArray[Any]]:
         return {}
 
     def layers(self, patch: Patch) -> Layers:
-        return Layers(self._photo(patch), self._labels(patch))
+        layers = Layers(self._photo(patch), self._labels(patch))
+        # A window's own edge would count as that of its zones.
+        top, left = (min(start, patch.step) for start in patch[:2])
+        rows, columns = (
+            min(part.stop + patch.step, side) - part.start
+            for part, side in zip(patch.slices, self.shape, strict=True)
+        )
+        window = (patch.top - top, patch.left - left, rows + top, columns + left)
+        if found := overlay(self.run.reader, self.run.out, self.item, window, patch.step):
+            inner = Patch(int(top > 0), int(left > 0), *patch.shape)
+            objects, zoning = (
+                None if each is None else inner.pick(each) for each in _grids(found, self.item)
+            )
+            return layers._replace(objects=objects, zoning=zoning)
+        return layers
 
     def _labels(self, patch: Patch) -> NDArray[Any]:
         """From the mask's coarsest overview that has a label for each value."""
@@ -134,6 +154,23 @@ class TiledImage:
                 return photo_of(self.run.picture(item, pixels).shown, pixels[1])
 
             return _resampled(patch, size, (item.rows / size[0], item.columns / size[1]), read)
+
+
+def _grids(found: Overlay, item: Item) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
+    """The objects, if any class has them, and the edges of zones that have no rings."""
+    objects = found.objects if item.outcome and (item.outcome.measures or {})["drawn"][0] else None
+    return objects, found.zone_edges if found.zone_names and not found.zone_rings else None
+
+
+def _zones(found: Overlay, step: int) -> list[dict[str, Any]]:
+    if not found.zone_rings:
+        places = ((name, [column * step, row * step]) for name, row, column in found.zone_names)
+        return [{"name": name, "rings": [], "corner": place} for name, place in places]
+    return [
+        {"name": name, "rings": [ring.round(1).tolist() for ring in rings]}
+        for name, rings in found.zone_rings
+        if rings
+    ]
 
 
 def _resampled(

@@ -83,18 +83,21 @@ class View {
     );
   }
 
-  /** Lines between the pieces of a grid. */
-  pieces(name, color) {
-    if (!this.sheets.some((sheet) => sheet[name])) return;
+  objects() {
+    if (!this.sheets.some(({ objects }) => objects)) return;
     outline(
       this.canvas,
-      this.layer(name, "", (sheet) => painted(sheet[name], vividColor)),
-      color,
+      this.layer("objects", "", ({ objects }) => painted(objects, vividColor)),
+      OBJECT,
     );
   }
 
   zones(named) {
-    this.pieces("zoning", ZONE);
+    if (this.sheets.some(({ zoning }) => zoning)) {
+      const layer = this.layer("zoning", "", ({ zoning }) => painted(zoning, () => ZONE));
+      outline(this.canvas, layer, ZONE);
+      cover(this.canvas, layer);
+    }
     const [pen, unit] = [this.canvas.getContext("2d"), devicePixelRatio];
     const onCanvas = ([x, y]) => [(x - this.left) * this.zoom, (y - this.top) * this.zoom];
     const lines = new Path2D();
@@ -110,15 +113,24 @@ class View {
     Object.assign(pen, { strokeStyle: ZONE, lineWidth: (named ? 1.5 : 1) * unit }).stroke(lines);
     Object.assign(pen, { font: `600 ${12 * unit}px system-ui`, textAlign: "center", textBaseline: "middle" });
     Object.assign(pen, { fillStyle: ZONE, strokeStyle: "#000", lineWidth: 3 * unit });
-    for (const { name, box } of named ? this.pictures.zones : []) {
-      const [[left, top], [right, bottom]] = box.map(onCanvas);
-      if (pen.measureText(name).width > right - left) continue; // until the user zooms in
-      const place = [(left + right) / 2, Math.min(top + 11 * unit, (top + bottom) / 2)];
+    for (const zone of named ? this.pictures.zones : []) {
+      const { name, corner } = zone;
+      const width = pen.measureText(name).width;
+      const [[left, top], [right, bottom]] = (zone.box ??= boxOf(corner ? [corner] : zone.rings.flat())).map(
+        onCanvas,
+      );
+      if (!corner && width > right - left) continue; // until the user zooms in
+      const place = corner
+        ? [left + width / 2 + 4 * unit, top + 11 * unit]
+        : [(left + right) / 2, Math.min(top + 11 * unit, (top + bottom) / 2)];
       pen.strokeText(name, ...place);
       pen.fillText(name, ...place);
     }
   }
 }
+
+const boxOf = (points) =>
+  [Math.min, Math.max].map((extreme) => points.reduce((a, b) => [extreme(a[0], b[0]), extreme(a[1], b[1])]));
 
 /** A layer's value at a place in the image, from the finest sheet that has it. */
 function valueAt(sheets, name, [x, y]) {

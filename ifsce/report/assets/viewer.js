@@ -165,7 +165,7 @@ const viewer = {
       );
       cover(canvas, others, { alpha: 0.85 });
     }
-    if (viewer.objects && layer !== "photo") view.pieces("objects", OBJECT);
+    if (viewer.objects && layer !== "photo") view.objects();
     if (viewer.zones) view.zones(true);
     byId("opacity").disabled = ["photo", "confidence"].includes(layer) || !pictures.photo;
     for (const button of byId("layers").children) button.setAttribute("aria-pressed", button.value === layer);
@@ -188,14 +188,13 @@ const viewer = {
     if (!viewer.pictures || place.some((at, axis) => at < 0 || at >= stage.size[axis]))
       return fill(byId("readout"));
     const at = (name) => (viewer.member ? undefined : valueAt(viewer.sheets, name, place));
-    const [label, confidence, truth, object] = ["labels", "confidence", "truth", "objects"].map(at);
+    const [label, confidence, truth] = ["labels", "confidence", "truth"].map(at);
     const parts = [
       `x ${place[0]}, y ${place[1]}`,
       label === 0 && "left out",
       label && className(label),
       label && confidence !== undefined && `confidence ${(confidence / viewer.pictures.steps).toFixed(2)}`,
       truth && `truth: ${truth > LABELS[viewer.row] ? "a class that the mask lacks" : className(truth)}`,
-      object && viewer.pictures.numbered && `object ${object}`,
     ];
     byId("readout").textContent = parts.filter(Boolean).join(" · ");
   },
