@@ -24,6 +24,8 @@ _HEADROOM = 0.25
 def fit_classes(fan_out: FanOut, inputs: list[Item], progress: Progress) -> tuple[Palette, Origin] | None:
     """None if no image has a pixel to fit."""
     items, settings = sample_of(inputs), replace(fan_out.settings, smooth=False)
+    if any(item.is_tiled for item in inputs):  # a tile cannot know its image's light
+        settings = replace(settings, light=settings.light or "fixed")
     fan_out = replace(fan_out, settings=settings)
     scale = shared_scale(fan_out, items, progress)
     found = _gathered(fan_out, items, progress, "Finding classes", lambda some: FindingMembers(some, scale))

@@ -96,14 +96,14 @@ def _followed(members: Sequence[Member], colors: Sequence[Colors], k: int, space
     The first matching is made with all the images moved to one mean colour.
     """
     pool, taken = pooled(members), np.concatenate([each.rgb for each in colors])
-    means = np.array([each.scattered.mean(axis=0) for each in colors])
-    lights = [(*offset, 0, 0, 0) for offset in means - means.mean(axis=0)]
+    scattered = np.array([each.scattered for each in colors])
+    lights = np.pad(scattered.mean(axis=1) - scattered.mean(axis=(0, 1)), [(0, 0), (0, 3)])
     for turn in range(3):
         rgb = np.concatenate([corrected(each.rgb, light) for each, light in zip(colors, lights, strict=True)])
         found = (ballot := Ballot(rgb, pool, space)).consensus(k, seed)
         if turn < 2:
             lighting = fit_lighting(taken, pool, found.matches)
-            lights = [lighting.light_of(each.scattered) for each in colors]
+            lights = lighting.lights_of(scattered)
     return _Trial(rgb, ballot, found, lighting)
 
 

@@ -21,9 +21,9 @@ def fit_lighting(rgb: Bytes2, pool: Pool, matches: Ints1) -> Lighting:
     found: Doubles2 = np.zeros((count, 3))
     shares: Doubles1 = np.zeros(count)
     found[: pairs.max() + 1], shares[: pairs.max() + 1] = group_means(points, pool.weights, pairs)
-    within = points - found[pairs]
-    squares = (within[:, :, None] * within[:, None]).reshape(-1, 9)
-    covariances = group_means(squares, pool.weights, pairs % k)[0].reshape(k, 3, 3)
+    within, labels = (points - found.take(pairs, axis=0)).T.copy(), matches[pool.parts]
+    squares = [np.bincount(labels, pool.weights * one * other) for one in within for other in within]
+    covariances = (np.array(squares) / np.bincount(labels, pool.weights)).T.reshape(k, 3, 3)
 
     found, shares = found.reshape(-1, k, 3), shares.reshape(-1, k)
     present = shares / (shares + _SLIVER)

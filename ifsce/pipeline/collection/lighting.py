@@ -10,21 +10,19 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from ifsce.pipeline.collection.fields import fields, list_of
-from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Doubles1, Doubles2, Doubles3, Out
+from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Bytes3, Doubles1, Doubles2, Doubles3, Out
 from ifsce.pipeline.compiled.kernels import rare_kernel
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.settings import MOST_SHARED_CLASSES, values
-
-Light = tuple[float, ...]
 
 _GOLDEN = np.arange(384) * (5**0.5 - 1) / 2 % 1
 _FREEDOM = 5  # of the t distribution; the kernel's fourth power is (5 + 3) / 2
 # The say of a class that fills the frame, in pixels. Neighbours are alike, so most add no evidence.
 _SAY = 60.0
-_ROUNDS = 6
+_STARTS, _ROUNDS = 2, 6
 _LEAST_SPREAD, _LEAST_CONTRAST = 3.0, 0.25
 
 
@@ -33,7 +31,7 @@ class Lighting(NamedTuple):
 
     clouds: tuple[tuple[float, ...], ...]
     """For each class its usual share, its mean (3), and a square root (3 x 3) of its covariance."""
-    lights: tuple[Light, ...]
+    lights: tuple[tuple[float, ...], ...]
     """A square root (6 x 6) of the lights' covariance."""
 
     @classmethod
@@ -63,21 +61,20 @@ class Lighting(NamedTuple):
         except ValueError:
             raise ValueError("as ifsce wrote it") from None
 
-    def light_of(self, rgb: Bytes2) -> Light:
-        """The likeliest light for these (n, 3) pixels, by EM. Any class may be absent.
+    def relit(self, picture: Picture) -> Picture:
+        """As it would be under the usual light. It has a kept pixel."""
+        return replace(picture, rgb=corrected(picture.rgb, self.lights_of(scattered(picture)[None])[0]))
+
+    def lights_of(self, rgb: Bytes3) -> Doubles2:
+        """(images, 6): the likeliest light for each of (images, n, 3) pixels, by EM. Any class may be absent.
 
         It starts from the usual light, and from the one that would give the usual shares this mean colour.
         """
-        shares, means, precisions, moves, root = _arrays(self)
-        points = rgb.astype(float)
-        mixed = np.einsum("k,kaz->az", shares, moves)
-        gap = np.linalg.solve(
-            mixed @ mixed.T + _LEAST_SPREAD**2 * np.eye(3), points.mean(axis=0) - shares @ means
-        )
-        normal = np.array([np.zeros(6), gap @ mixed])  # the lights, in standard deviations
-        pulls = np.einsum("kaz,kab->kzb", moves, precisions)
-        curvatures, present = (pulls @ moves).reshape(-1, 36), np.array([shares, shares])
-        scales = np.sqrt(np.linalg.det(precisions))
+        shares, means, precisions, scales, moves, pulls, curvatures, towards = _arrays(self)
+        points = rgb.mT.astype(float, order="C")
+        normal = np.zeros((_STARTS * len(points), 6))  # the lights, in standard deviations
+        normal[1::_STARTS] = (points.mean(axis=2) - shares @ means) @ towards
+        present = np.tile(shares, (len(normal), 1))
         for _ in range(_ROUNDS):
             centers = means + np.einsum("kaz,sz->ska", moves, normal)
             sums, likelihoods = _expect(points, centers, precisions, present * scales)
@@ -87,7 +84,8 @@ class Lighting(NamedTuple):
             offsets = (sums[..., :3] / masses[..., None] - means) * says[..., None]
             system = (says @ curvatures).reshape(-1, 6, 6) + np.eye(6)
             normal = np.linalg.solve(system, np.einsum("kzb,skb->sz", pulls, offsets)[..., None])[..., 0]
-        return tuple((root @ normal[likelihoods.argmax()]).round(1).tolist())
+        best = likelihoods.reshape(-1, _STARTS).argmax(axis=1) + np.arange(0, len(normal), _STARTS)
+        return np.asarray(np.inner(normal[best], self.lights).round(1))
 
 
 def says_of(shares: Doubles2) -> Doubles2:
@@ -109,59 +107,70 @@ def scattered(picture: Picture) -> Bytes2:
     return np.asarray(picture.rgb.reshape(-1, 3).take(places if kept is None else kept[places], axis=0))
 
 
-def corrected(rgb: ArrayLike, light: Light) -> Any:
+def corrected(rgb: NDArray[np.uint8], light: Doubles1) -> NDArray[np.uint8]:
     """8-bit colours of any shape, as they would be under the usual light."""
     offsets, slopes = np.reshape(light, (2, 3, 1))
     levels = 128 + (np.arange(256) - 128 - offsets) / np.maximum(1 + slopes / 128, _LEAST_CONTRAST)
-    source = np.ascontiguousarray(rgb, np.uint8)
+    source = np.ascontiguousarray(rgb)
     target = np.empty_like(source)
     _translate(source.reshape(-1), np.rint(levels.clip(0, 255)).astype(np.uint8), target.reshape(-1))
     return target
 
 
-def relit(picture: Picture, light: Light) -> Picture:
-    return replace(picture, rgb=corrected(picture.rgb, light))
-
-
 @lru_cache(maxsize=4)
-def _arrays(lighting: Lighting) -> tuple[Doubles1, Doubles2, Doubles3, Doubles3, Doubles2]:
-    clouds, root = np.array(lighting.clouds), np.array(lighting.lights)
+def _arrays(lighting: Lighting) -> tuple[NDArray[np.float64], ...]:
+    """What every image's search needs. Lights are in standard deviations."""
+    clouds = np.array(lighting.clouds)
     shares, means, roots = np.maximum(clouds[:, 0], 1e-3), clouds[:, 1:4], clouds[:, 4:].reshape(-1, 3, 3)
-    precisions = np.linalg.inv(roots @ roots.mT + _LEAST_SPREAD**2 * np.eye(3))
-    return shares / shares.sum(), means, precisions, responses(means) @ root, root
+    shares, floor = shares / shares.sum(), _LEAST_SPREAD**2 * np.eye(3)
+    precisions, moves = np.linalg.inv(roots @ roots.mT + floor), responses(means) @ np.array(lighting.lights)
+    pulls, mixed = moves.mT @ precisions, np.einsum("k,kaz->az", shares, moves)
+    scales, towards = np.sqrt(np.linalg.det(precisions)), np.linalg.solve(mixed @ mixed.T + floor, mixed)
+    return shares, means, precisions, scales, moves, pulls, (pulls @ moves).reshape(-1, 36), towards
 
 
 @rare_kernel
 def _expect(
-    points: Doubles2, centers: Doubles3, precisions: Doubles3, priors: Doubles2
+    images: Doubles3, centers: Doubles3, precisions: Doubles3, priors: Doubles2
 ) -> tuple[Doubles3, Doubles1]:
     """For each start and class, the means over the points of u x, u and r; and the mean log likelihoods.
 
-    r is the chance that a point x is of the class, and u is r times the weight that the t cloud gives it.
+    `images` is (images, 3, n). r is the chance that a point x is of the class, and u is r times the weight
+    that the t cloud gives it.
     """
-    starts, k = priors.shape
+    (starts, k), n = priors.shape, images.shape[2]
     sums, likelihoods = np.zeros((starts, k, 5)), np.zeros(starts)
-    chances, nearness = np.empty(k), np.empty(k)
+    chances, nearness = np.empty((k, n)), np.empty((k, n))
     for start in range(starts):
-        for point in range(len(points)):
-            total = 0.0
-            for j in range(k):
-                squared = 0.0
-                for a in range(3):
-                    for b in range(3):
-                        across = points[point, b] - centers[start, j, b]
-                        squared += (points[point, a] - centers[start, j, a]) * precisions[j, a, b] * across
-                nearness[j] = near = _FREEDOM / (_FREEDOM + squared)
-                chances[j] = priors[start, j] * (near * near) * (near * near)
-                total += chances[j]
-            likelihoods[start] += np.log(total) / len(points)
-            for j in range(k):
-                chance = chances[j] / (total * len(points))
-                weight = chance * nearness[j] * ((_FREEDOM + 3) / _FREEDOM)
-                for a in range(3):
-                    sums[start, j, a] += weight * points[point, a]
-                sums[start, j, 3] += weight
-                sums[start, j, 4] += chance
+        axes, totals = images[start // _STARTS], np.zeros(n)
+        for j in range(k):
+            p, center, prior = precisions[j], centers[start, j], priors[start, j]
+            xx, yy, zz, xy, xz, yz = p[0, 0], p[1, 1], p[2, 2], 2 * p[0, 1], 2 * p[0, 2], 2 * p[1, 2]
+            red, green, blue = center[0], center[1], center[2]
+            for point in range(n):
+                x, y, z = axes[0, point] - red, axes[1, point] - green, axes[2, point] - blue
+                near = _FREEDOM / (
+                    _FREEDOM + x * (xx * x + xy * y + xz * z) + y * (yy * y + yz * z) + zz * z * z
+                )
+                nearness[j, point], chances[j, point] = near, prior * (near * near) * (near * near)
+            for point in range(n):
+                totals[point] += chances[j, point]
+        for point in range(n):
+            likelihoods[start] += np.log(totals[point]) / n
+            totals[point] = 1 / (n * totals[point])
+        for j in range(k):
+            red = green = blue = mass = share = 0.0
+            for point in range(n):
+                chance = chances[j, point] * totals[point]
+                u = chance * nearness[j, point] * ((_FREEDOM + 3) / _FREEDOM)
+                red, green, blue = (
+                    red + u * axes[0, point],
+                    green + u * axes[1, point],
+                    blue + u * axes[2, point],
+                )
+                mass, share = mass + u, share + chance
+            for field, value in enumerate((red, green, blue, mass, share)):
+                sums[start, j, field] = value
     return sums, likelihoods
 
 

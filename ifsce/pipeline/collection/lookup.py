@@ -14,6 +14,7 @@ from ifsce.pipeline.pixels.totals import BLOCK, color_at
 
 _CHROMAS, _GREY = 129, 64
 _PIECE = 2**18  # pixels that are looked up at once
+_RUN = 8  # lightnesses that are worked out together, since the next image will need them
 _BATCH = 2**12  # cells that are worked out at once, in the processor's cache
 
 
@@ -34,11 +35,11 @@ class Lookup:
             piece = codes[start : start + _PIECE]
             places, cells = _look_up(rgb[3 * start : 3 * (start + _PIECE)], self._codes, piece)
             if len(cells):
-                self._fill(np.unique(cells))
+                self._fill(np.add.outer(np.unique(cells - cells % _RUN), np.arange(_RUN)).ravel())
                 piece[places] = self._codes[cells]
         return codes
 
-    def _fill(self, cells: Counts) -> None:
+    def _fill(self, cells: Ints1) -> None:
         for start in range(0, len(cells), _BATCH):
             some = cells[start : start + _BATCH]
             *chromas, light = np.unravel_index(some, (_CHROMAS, _CHROMAS, 256))

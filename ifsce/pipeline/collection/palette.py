@@ -8,9 +8,8 @@ from typing import Any, NamedTuple, Self, SupportsInt
 
 from ifsce.errors import UsageError
 from ifsce.pipeline.collection.fields import as_given, fields, list_of
-from ifsce.pipeline.collection.lighting import Light, Lighting, scattered
+from ifsce.pipeline.collection.lighting import Lighting
 from ifsce.pipeline.collection.model import Model, model_of
-from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.pixels.scale import EIGHT_BITS, Scale
 from ifsce.settings import MOST_SHARED_CLASSES, Settings, values
 
@@ -49,8 +48,6 @@ class Palette(NamedTuple):
     falloff: str = "follow"
     """Then whether its fall-off across a frame is: `fixed` never, `auto` on clear evidence, or `follow`."""
     lighting: Lighting | None = None
-    pinned_light: Light = ()
-    """One image's light, for its tiles."""
     scale: Scale = EIGHT_BITS
     """The one scale of all the images."""
     bit_depth: int | None = None
@@ -98,12 +95,6 @@ class Palette(NamedTuple):
             for label, entry in enumerate(self.entries, 1)
         )
 
-    def pinned(self, picture: Picture, settings: Settings) -> Self:
-        """For the tiles of one image, of which the picture is a sample: all get that one correction."""
-        follows = (settings.light or self.light) == "follow" and picture.keep.any()
-        light = self.lighting.light_of(scattered(picture)) if follows and self.lighting else ()
-        return self._replace(light="fixed", lighting=None, pinned_light=light)
-
     def checked(self, settings: Settings) -> Self:
         """Refuse settings that ask for other classes."""
         settings.check_shareable()
@@ -123,7 +114,6 @@ class Palette(NamedTuple):
             "scale": self.scale.content(),
             "bit_depth": self.bit_depth or "auto",
             **({"lighting": self.lighting.content()} if self.lighting else {}),
-            **({"pinned_light": list(self.pinned_light)} if self.pinned_light else {}),
             "model": self.model.content(),
         }
 
@@ -171,7 +161,6 @@ class Palette(NamedTuple):
             "light": values.one_of("fixed", "follow"),
             "falloff": values.one_of("fixed", "auto", "follow"),
             "lighting": Lighting.read,
-            "pinned_light": list_of(values.number(-10_000, 10_000), 6, 6),
             "scale": Scale.of,
             "bit_depth": values.auto_or(values.whole(6, 16)),
             "fit": _settings,

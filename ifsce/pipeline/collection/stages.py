@@ -7,7 +7,7 @@ import numpy as np
 
 from ifsce.pipeline.classes import Classes, doubt_bounds
 from ifsce.pipeline.collection.empty_frames import tones_of
-from ifsce.pipeline.collection.lighting import Light, Lighting, relit, scattered
+from ifsce.pipeline.collection.lighting import Lighting
 from ifsce.pipeline.collection.model import Adaptation, Classified, model_of, model_text
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.pixels.picture import Picture
@@ -16,14 +16,12 @@ from ifsce.pipeline.stages import Method, Stage, recipe
 CLASSIFIED = "classified"
 
 
-@recipe("classified", version=2)
-def classify(picture: Picture, *, model: str, light: Lighting | Light = ()) -> Classified:
-    """`light` is taken out first: a given one, or the one that a `Lighting` finds."""
+@recipe("classified", version=3)
+def classify(picture: Picture, *, model: str, lighting: Lighting | None = None) -> Classified:
+    """With `lighting`, the picture's light is found and taken out first."""
     if not (picture.keep.any() if any(picture.keep.strides) else picture.keep.flat[0]):
         return model_of(model).classify(picture)
-    if isinstance(light, Lighting):
-        light = light.light_of(scattered(picture))
-    found = model_of(model).classify(relit(picture, light) if light else picture)
+    found = model_of(model).classify(lighting.relit(picture) if lighting else picture)
     return replace(found, tones=np.array(tones_of(picture), float))
 
 
@@ -72,8 +70,8 @@ def without_ignored(units: Any, classes: Classes, *, ignored: list[int]) -> Clas
 
 def classified(picture: Stage, palette: Palette, *, follow: bool) -> Method:
     """`follow` says whether each image's light is to be found."""
-    light = palette.pinned_light or (palette.lighting if follow else None) or ()
-    found = Stage(CLASSIFIED, classify, (picture,), {"model": model_text(palette.model), "light": light})
+    options = {"model": model_text(palette.model), "lighting": palette.lighting if follow else None}
+    found = Stage(CLASSIFIED, classify, (picture,), options)
     return Method(found, Stage("merge", merged, (found, found), {"groups": palette.groups}, cheap=True))
 
 

@@ -10,7 +10,6 @@ from skimage.color import rgb2lab
 
 from ifsce.pipeline.collection.fit import fit, palette_from, usable
 from ifsce.pipeline.collection.kinds.table import Table
-from ifsce.pipeline.collection.lighting import corrected, scattered
 from ifsce.pipeline.collection.members import member
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import margin_of, method_for
@@ -99,7 +98,7 @@ def test_following_the_light_invents_no_class(changing, shares):
 def test_the_light_of_an_image_is_that_of_its_painting(changing):
     greys, _, palette = changing
     dim, bright = (scene(30, greys, (0.3, 0.4, 0.3), gain, noise=0)[0] for gain in (0.7, 1.3))
-    evened = [corrected(each, palette.lighting.light_of(scattered(picture(each)))) for each in (dim, bright)]
+    evened = [palette.lighting.relit(picture(each)).rgb for each in (dim, bright)]
     assert np.abs(np.subtract(*evened, dtype=float)).mean() < 3
 
 
