@@ -18,5 +18,5 @@ def flagged(images: int) -> list[str]:
 
 def of_run(summary: Mapping[str, Any]) -> str:
     """From the content of `run.json`: `5 ok, 1 failed (2 segmented, 3 reused)`."""
-    *_, last = summary["stages"].values()
+    *_, last = (counts for name, counts in summary["stages"].items() if name != "measures")
     return f"{by_status(summary['images'])} ({last['computed']:,} segmented, {last['reused']:,} reused)"

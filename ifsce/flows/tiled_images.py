@@ -47,7 +47,7 @@ class TiledImages:
         shared = self._fan_out.palette
         if refusal := self._refusal():
             for item in self._items:
-                item.fail(f"It is too large to read whole, and {refusal} cannot work in tiles; {_SMALLER}.")
+                item.fail(f"It is too large to read whole, and {refusal}.")
             return
         palettes = {i.path: (i.tiling["palette"], i.tiling["reason"]) for i in self._items if i.tiling}
         plain = replace(
@@ -83,14 +83,12 @@ class TiledImages:
         return [_LOWEST, side * side * 4 // _LOWEST] if item.is_striped else [side, side]
 
     def _refusal(self) -> str:
-        if self._asked.method == "regions":
-            return "the method regions"
         shared = self._fan_out.palette
-        return (
-            "following the light"
-            if self._asked.light == "follow" or (shared and shared.light == "follow")
-            else ""
-        )
+        if self._asked.method == "regions":
+            return f"the method regions cannot work in tiles; {_SMALLER}"
+        if (self._asked.light or (shared and shared.light)) == "follow":
+            return f"the light cannot be followed in tiles; give --light fixed, or {_SMALLER}"
+        return ""
 
     def paint(self, claim: Claim) -> Iterator[tuple[Item, bool]]:
         """Give each item its mask and its outcome. Yield each, and whether any tile was computed."""
