@@ -1,0 +1,1 @@
+"""Classes that are learned from strokes, by colour, texture and surroundings."""
