@@ -1,4 +1,4 @@
-"""One number for a pixel's class, its runner-up and its confidence: 1 + (class * k + runner-up) * 5 + step."""
+"""One number for a pixel's class, runner-up and confidence: 1 + (class * k + runner-up) * 5 + step."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -49,7 +49,7 @@ class Familiar(NamedTuple):
 
 
 def _columns(count: int) -> Ints1:
-    return np.add.outer(np.array(_KINDS) * count, np.arange(count)).ravel()
+    return np.ravel([kind * count + np.arange(count) for kind in _KINDS])
 
 
 @rare_kernel

@@ -1,7 +1,7 @@
 """What the classifier knows of a pixel: a pyramid of colour, shape and texture.
 
-Level l has one cell for 2**l x 2**l pixels. A pixel's feature is its level's plane, doubled in size l times by
-linear interpolation. Features are never held at full size.
+Level l has one cell for 2**l x 2**l pixels. A pixel's feature is its level's plane, doubled in size l times
+by linear interpolation. Features are never held at full size.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from ifsce.pipeline.compiled.kernels import helper, rare_kernel
 from ifsce.pipeline.taught import filters
 
 LEVELS = 6
-GRID = 2 ** (LEVELS - 1)
+GRID: int = 2 ** (LEVELS - 1)
 # Halving, the filters and doubling reach 1.5, 1 and 1.5 cells of the top level.
 MARGIN = 4 * GRID
 _BLOCK_VALUES = 5_000_000  # pixels times channels, less margins

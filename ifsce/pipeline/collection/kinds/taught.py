@@ -29,7 +29,7 @@ class Taught(NamedTuple):
     numbers: str
     """The arrays of a `Network` and a `Familiar`, and the colours: little-endian float32, in base 64."""
     accuracy: tuple[float | None, ...] = ()
-    """For each class, the share of its strokes that was right in images left out of a fit, if that is known."""
+    """For each class, the share of its strokes that was right in images left out of a fit, if known."""
 
     @classmethod
     def of(cls, network: Network, familiar: Familiar, colors: Doubles2, bands: int) -> Self:

@@ -1,0 +1,157 @@
+"""Teaching a run's classes from its examples. The marked images are few, so the driver reads them itself."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ifsce.errors import ImageError, count
+from ifsce.flows.fan_out import FanOut
+from ifsce.flows.fit_classes import shared_scale
+from ifsce.flows.fit_sample import sample_of
+from ifsce.flows.jobs.reading import OpenFiles, picture_of
+from ifsce.flows.progress import Progress
+from ifsce.pipeline.collection.palette import Palette, first_name
+from ifsce.pipeline.methods._shared import picture_stage
+from ifsce.pipeline.pixels.scale import Scale
+from ifsce.pipeline.taught import teacher
+from ifsce.pipeline.taught.features import MARGIN
+from ifsce.storage.inputs import strokes
+from ifsce.storage.inputs.examples import NAMES, ExampleFolder, Image, Named
+from ifsce.storage.inputs.sources import Window, source_id
+from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.checksums import digest
+
+Fit = tuple[tuple[str, str], ...]
+
+_STROKES, _NAMED = "strokes", "names"  # in `Palette.fit`, the digests of what it came from
+_MOST_WINDOWS = 48  # of one tiled image
+
+
+def teach(
+    fan_out: FanOut, items: Sequence[Item], last: Palette | None, fit: Fit, progress: Progress
+) -> tuple[Palette, frozenset[str]]:
+    """And the paths of the marked images.
+
+    The last palette stands, with the user's edits, while the strokes, their images and `fit` are the same.
+    """
+    settings = fan_out.settings
+    examples = ExampleFolder(str(settings.examples), fan_out.reader.root.location)
+    files, names = examples.pairs([Image(item.path, item.file_path) for item in items]), examples.names()
+    # By content, so that names make no difference.
+    marked = sorted(((item, files[item.path]) for item in items if item.path in files), key=lambda m: m[0].id)
+    for item, path in marked:
+        if not item.id:
+            reason = item.outcome.reason.rstrip(".") if item.outcome else ""
+            raise examples.refusal(path, f"marks {item.path}, which cannot be used ({reason})")
+    sources = [(item.id, source_id(examples.folder, path)) for item, path in marked]
+    decisive = sources, [line.color for line in names], [pair for pair in fit if pair[0] != "sample"]
+    digests = {_STROKES: digest(ascii(decisive).encode()), _NAMED: digest(ascii(names).encode())}
+    before = dict(last.fit) if last else {}
+    if last and before.get(_STROKES) == digests[_STROKES] and not settings.refit:
+        palette = last
+    else:
+        palette = _Lesson(fan_out, examples, marked, names, progress).palette()
+        if last and _STROKES in before:
+            palette = _with_edits(palette, last, is_same_names=before[_NAMED] == digests[_NAMED])
+    if palette is last and before[_NAMED] != digests[_NAMED]:
+        renamed = (
+            each._replace(name=_name_of(each.id, names)) for each in sorted(last.entries, key=lambda e: e.id)
+        )
+        palette = palette._replace(entries=tuple(renamed))
+    try:
+        palette = Palette.of(palette._replace(fit=(*fit, *digests.items())).content())
+    except ValueError as error:
+        raise examples.refusal(NAMES, f"cannot be used: {error}") from None
+    return palette.checked(settings), frozenset(files)
+
+
+def _name_of(label: int, names: Sequence[Named]) -> str:
+    return names[label - 1].name if names else first_name(label)
+
+
+def _with_edits(new: Palette, old: Palette, *, is_same_names: bool) -> Palette:
+    """What the user did to the classes outlasts a new stroke."""
+    if is_same_names and len(new.entries) == len(old.entries):
+        return new._replace(entries=old.entries, note=old.note)
+    known = {entry.name: entry for entry in old.entries}
+    entries = (known.get(entry.name, entry)._replace(id=entry.id) for entry in new.entries)
+    return new._replace(entries=tuple(entries), note=old.note)
+
+
+class _Lesson:
+    def __init__(
+        self,
+        fan_out: FanOut,
+        examples: ExampleFolder,
+        marked: Sequence[tuple[Item, str]],
+        names: Sequence[Named],
+        progress: Progress,
+    ) -> None:
+        self._fan_out, self._settings, self._progress = fan_out, fan_out.settings, progress
+        self._examples, self._names = examples, names
+        self._surveys = {path: self._survey(item, path) for item, path in marked}
+        self._legend = strokes.legend(self._surveys, names, examples.refusal)
+        self._marked = [(item, path) for item, path in marked if self._legend.classes.get(path)]
+
+    def palette(self) -> Palette:
+        settings, k = self._settings, len(self._legend.colors)
+        scale = shared_scale(self._fan_out, sample_of(item for item, _ in self._marked), self._progress)
+        images = []
+        with self._progress.bar("Reading the examples", len(self._marked)) as advance:
+            for item, path in self._marked:
+                images.append(list(self._study(item, path, scale)))
+                advance(1)
+        parts = [part for image in images for part in image]
+        for label in sorted(set(range(k)).difference(*(part.marked.labels.tolist() for part in parts))):
+            path = min(
+                path for path, classes in self._legend.classes.items() if label + 1 in classes.values()
+            )
+            raise self._examples.refusal(path, f"marks class {label + 1} only on pixels that are left out")
+        if self._legend.remark:
+            self._progress.notify(self._legend.remark)
+        self._progress.say(f"Learning {k} classes from {count(len(images), 'image')}.")
+        accuracy = teacher.left_out_accuracy(list(filter(None, images)), k, settings.seed)
+        model = teacher.fit(parts, k, settings.seed)._replace(accuracy=accuracy)
+        drawn = {color for color in self._legend.colors if color is not None}
+        colors: Any = teacher.shown_colors(parts, k).round()
+        if len(drawn) == k:
+            colors = [int(color or 0).to_bytes(3) for color in self._legend.colors]
+        light = {"light": "follow", "falloff": settings.light} if settings.light in ("auto", "follow") else {}
+        names = [line.name for line in self._names]
+        return Palette.for_model(model, colors, names, scale=scale, bit_depth=settings.bit_depth, **light)
+
+    def _survey(self, item: Item, path: str) -> strokes.Survey:
+        with self._examples.open(path, self._settings.max_pixels) as file:
+            if file.shape != (item.rows, item.columns):
+                sizes = f"{file.shape[1]} x {file.shape[0]} pixels, but {item.path} is {item.columns} x {item.rows}"
+                raise self._examples.refusal(path, f"is {sizes}; save the strokes at the image's size")
+            data = self._examples.folder.read(path) if path.lower().endswith(".png") else None
+            return strokes.survey(file, data, by_window=item.is_tiled)
+
+    def _study(self, item: Item, path: str, scale: Scale) -> Iterator[teacher.Example]:
+        """A tiled image is studied in windows about its strokes."""
+        root = picture_stage(self._settings, scale, not item.is_tiled and self._settings.light or "fixed")
+        windows = self._surveys[path].windows
+        windows = windows[:: -(-len(windows) // _MOST_WINDOWS)]
+        among = sum(min(len(self._surveys[each].windows), _MOST_WINDOWS) for _, each in self._marked)
+        with self._examples.open(path, self._settings.max_pixels) as file, OpenFiles() as files:
+            for window in windows:
+                top, left = max(window.top - MARGIN, 0), max(window.left - MARGIN, 0)
+                bottom = min(window.top + window.rows + MARGIN, item.rows)
+                right = min(window.left + window.columns + MARGIN, item.columns)
+                part = (
+                    replace(item, window=[top, left, bottom - top, right - left]) if item.is_tiled else item
+                )
+                try:
+                    picture = picture_of(item, root, *self._fan_out.reader.pixels(part, None, files))
+                except ImageError as error:
+                    raise self._examples.refusal(
+                        path, f"marks {item.path}, which cannot be used ({str(error).rstrip('.')})"
+                    ) from None
+                marks = np.zeros(picture.keep.shape, np.uint8)
+                inner = Window(window.top - top, window.left - left, window.rows, window.columns)
+                marks[inner.slices] = self._legend.strokes(path, file.labels(window))
+                if example := teacher.study(picture, marks, among=among):
+                    yield example
