@@ -30,14 +30,14 @@ _MOST_WINDOWS = 48  # of one tiled image
 
 
 def teach(
-    fan_out: FanOut, items: Sequence[Item], last: Palette | None, fit: Fit, progress: Progress
+    fan_out: FanOut, location: str, items: Sequence[Item], last: Palette | None, fit: Fit, progress: Progress
 ) -> tuple[Palette, frozenset[str]]:
     """And the paths of the marked images.
 
     The last palette stands, with the user's edits, while the strokes, their images and `fit` are the same.
     """
     settings = fan_out.settings
-    examples = ExampleFolder(str(settings.examples), fan_out.reader.root.location)
+    examples = ExampleFolder(location, fan_out.reader.root.location)
     files, names = examples.pairs([Image(item.path, item.file_path) for item in items]), examples.names()
     # By content, so that names make no difference.
     marked = sorted(((item, files[item.path]) for item in items if item.path in files), key=lambda m: m[0].id)
@@ -125,14 +125,17 @@ class _Lesson:
     def _survey(self, item: Item, path: str) -> strokes.Survey:
         with self._examples.open(path, self._settings.max_pixels) as file:
             if file.shape != (item.rows, item.columns):
-                sizes = f"{file.shape[1]} x {file.shape[0]} pixels, but {item.path} is {item.columns} x {item.rows}"
+                rows, columns = file.shape
+                sizes = f"{columns} x {rows} pixels, but {item.path} is {item.columns} x {item.rows}"
                 raise self._examples.refusal(path, f"is {sizes}; save the strokes at the image's size")
             data = self._examples.folder.read(path) if path.lower().endswith(".png") else None
             return strokes.survey(file, data, by_window=item.is_tiled)
 
     def _study(self, item: Item, path: str, scale: Scale) -> Iterator[teacher.Example]:
         """A tiled image is studied in windows about its strokes."""
-        root = picture_stage(self._settings, scale, not item.is_tiled and self._settings.light or "fixed")
+        root = picture_stage(
+            self._settings, scale, "fixed" if item.is_tiled else self._settings.light or "fixed"
+        )
         windows = self._surveys[path].windows
         windows = windows[:: -(-len(windows) // _MOST_WINDOWS)]
         among = sum(min(len(self._surveys[each].windows), _MOST_WINDOWS) for _, each in self._marked)

@@ -1,4 +1,4 @@
-"""A folder of examples: label images that pair with images by name, and the classes' names in `classes.txt`."""
+"""A folder of examples: label images that pair with images by name, and `classes.txt`."""
 
 import posixpath
 import re
