@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ifsce.errors import UsageError
+from ifsce.flows import teach_summary
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.inputs import Inputs
 from ifsce.flows.jobs.checkpoints import prefixes
@@ -140,6 +141,10 @@ class Driver:
     def classes(self) -> None:
         """Settle the collection's classes: the given ones, the earlier run's, or a new fit."""
         items = list(self._items.values())
+        if self.settings.examples and self.settings.sample:  # which may lack the marked images
+            items = list_items(
+                self._inputs, self._inputs.marked, self._old, self._pool, self.progress, is_safe=False
+            )
         self._settled = settle(self._fan_out(StoreIndex()), self._old, items, self.progress)
         self._palette = self._settled.palette if self._settled else None
 
@@ -235,6 +240,8 @@ class Driver:
             computed=self._computed,
             earlier=self._earlier_work,
         )
+        if self._settled and self._settled.marked:
+            self.summary["examples"] = teach_summary.summarised(catalog, self._settled.marked)
         files[documents.SUMMARY] = f"{json.dumps(self.summary, indent=2)}\n".encode()
         for notice in documents.publish_documents(self.out, files):
             self.progress.notify(notice)

@@ -13,6 +13,7 @@ from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Entry, Folder
 from ifsce.storage.backends.locations import Location, absolute, split
 from ifsce.storage.inputs.discovery import discover
+from ifsce.storage.inputs.examples import ExampleFolder
 from ifsce.storage.inputs.references import References
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.checksums import digest
@@ -24,7 +25,11 @@ _EXAMPLES = 8
 
 class Inputs:
     def __init__(self, named: Sequence[Location], out: str | None, settings: RunSettings) -> None:
-        apart = [folder for folder in (settings.mask, settings.truth, settings.zone_files) if folder]
+        apart = [
+            folder
+            for folder in (settings.mask, settings.truth, settings.zone_files, settings.examples)
+            if folder
+        ]
         listing = discover(named, out, apart)
         if settings.zone_files:
             zones = absolute(settings.zone_files)
@@ -42,6 +47,8 @@ class Inputs:
             self._masks = References(settings.mask, "mask", paths, root)
         self._truth = References(settings.truth, "truth", paths, root) if settings.truth else None
         self.judge = Judge(self._truth.folder, settings) if self._truth else None
+        marked = ExampleFolder(settings.examples, root).marked_files(paths) if settings.examples else ()
+        self.marked = [entry for entry in listing.entries if entry.path in marked]
         self.passed_over = listing.passed_over
         self.listed = listing.entries
         self.entries = (

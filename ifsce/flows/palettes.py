@@ -31,6 +31,8 @@ class Settled(NamedTuple):
     origin: Origin | None = None
     """That of classes that were fitted in this OUT, until the user works on them."""
     notice: str = ""
+    marked: frozenset[str] = frozenset()
+    """The images whose strokes taught the classes."""
 
     def write(self) -> None:
         self.file.write(self.palette)
@@ -41,6 +43,12 @@ def settle(fan_out: FanOut, old: Catalog, items: list[Item], progress: Progress)
     file = PaletteFile(fan_out.out, old, fan_out.settings, progress.say)
     if fan_out.palette:
         return Settled(file.adopt(fan_out.palette), file)
+    if location := fan_out.settings.examples:
+        from ifsce.flows.teach import teach
+
+        file.check_ours()
+        palette, marked = teach(fan_out, location, items, file.last, fit_settings(fan_out.settings), progress)
+        return Settled(palette, file, marked=marked)
     standing, notice = file.standing(), ""
     origin = Origin(*old.fitted_to) if old.fitted_to and not file.is_worked_on else None
     if standing and origin and not fan_out.settings.sample and origin.is_outgrown(items):
@@ -93,41 +101,44 @@ class PaletteFile:
             if not (settings.refit or settings.palette):
                 raise
         stored = old.palette or old.dormant
-        self._last = self._present or (Palette.of(stored) if stored else None)
+        self.last = self._present or (Palette.of(stored) if stored else None)
 
     @property
     def is_worked_on(self) -> bool:
-        return self._last is not None and (self._last.is_named or self._is_edited())
+        return self.last is not None and (self.last.is_named or self._is_edited())
 
     def standing(self) -> Palette | None:
         """The earlier run's classes, unless this run asks for others."""
-        if self._last is None or self._settings.refit:
+        if self.last is None or self._settings.refit:
             return None
         # A setting that is newer than the palette had its default then.
-        then = dict(fit_settings(RunSettings())) | dict(self._last.fit)
+        then = dict(fit_settings(RunSettings())) | dict(self.last.fit)
         changed = {name for name, value in fit_settings(self._settings) if value != then[name]}
         worked_on = self.is_worked_on
         # A fit to a sample is a trial, until the user has worked on it. Any other serves a sample too.
-        if dict(self._last.fit).get("sample") == "none" or worked_on:
+        if dict(self.last.fit).get("sample") == "none" or worked_on:
             changed.discard("sample")
         if others := sorted(changed - {"sample"}):
             self._say(f"Fitting new classes, since this run has another {' and '.join(others)}.")
         elif changed:
             self._say("Fitting new classes, since the last ones were a trial on a sample.")
         # The first frames of a growing folder may be blank, and must not fix its classes for good.
-        too_few = len(self._last.entries) < (self._settings.k or 2) and not worked_on
-        return None if changed or too_few else self._last
+        too_few = len(self.last.entries) < (self._settings.k or 2) and not worked_on
+        return None if changed or too_few else self.last
 
     def adopt(self, palette: Palette) -> Palette:
         """A new fit keeps the file's note and, if it finds the old classes, their names and notes."""
-        if self._last and not self._settings.palette:
-            entries = (self._last if self._last.model == palette.model else palette).entries
-            palette = palette._replace(entries=entries, note=self._last.note)
-        # A palette that can be read is ours by its content, even if the store's ledger has gone.
+        if self.last and not self._settings.palette:
+            entries = (self.last if self.last.model == palette.model else palette).entries
+            palette = palette._replace(entries=entries, note=self.last.note)
+        self.check_ours()
+        return palette
+
+    def check_ours(self) -> None:
+        """A palette that can be read is ours by its content, even if the store's ledger has gone."""
         unreadable = self._file is not None and self._present is None
         if unreadable and not documents.was_written(self._out, documents.PALETTE):
             raise documents.in_the_way(self._out, documents.PALETTE)
-        return palette
 
     def write(self, palette: Palette) -> None:
         """Make the file hold the adopted classes, once no table of others is left."""
@@ -138,8 +149,8 @@ class PaletteFile:
     def _keep_work(self, successor: Palette) -> None:
         if self._file is not None and self._is_edited():
             work = self._file
-        elif self._file is None and self._last and self._last.is_named and self._last != successor:
-            work = self._last.encode()
+        elif self._file is None and self.last and self.last.is_named and self.last != successor:
+            work = self.last.encode()
         else:
             return
         replaced.set_aside(self._out, documents.PALETTE, work)

@@ -136,6 +136,9 @@ class RunSettings(MeasureSettings, Settings):
     palette: str | None = setting(
         None, values.location, "FILE", "apply the classes in an earlier run's palette.json"
     )
+    examples: str | None = setting(
+        None, values.location, "DIR", "learn the classes from strokes, named like the images", refits=True
+    )
     refit: bool = setting(
         False, values.switch, "", "fit the collection's classes again, to the present images", incidental=True
     )
@@ -215,7 +218,10 @@ class RunSettings(MeasureSettings, Settings):
             )
         if self.palette and (self.classes == "image" or self.refit):
             raise UsageError("A palette fixes the collection's classes; leave out classes and refit.")
-        object.__setattr__(self, "classes", self.classes or ("collection" if self.palette else "image"))
+        if self.examples and (self.classes == "image" or self.palette):
+            raise UsageError("Examples teach the collection's classes; leave out classes and palette.")
+        is_shared = self.palette or self.examples
+        object.__setattr__(self, "classes", self.classes or ("collection" if is_shared else "image"))
         if self.classes == "image":
             if self.refit:
                 raise UsageError("refit is for collection classes; set classes to collection.")

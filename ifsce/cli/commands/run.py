@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import ifsce
 from ifsce.cli import text
 from ifsce.cli.options import declare_inputs, declare_settings, given_settings
-from ifsce.flows import summary_lines
+from ifsce.flows import summary_lines, teach_summary
 
 if TYPE_CHECKING:
     from ifsce.flows.open_run import Run
@@ -36,6 +36,7 @@ def _closing_summary(run: "Run") -> list[str]:
         lines.append(
             text.printable(f"Classes: {', '.join(summary['classes'])}. Name or merge them in {file}.")
         )
+    lines += teach_summary.lines(summary)
     lines += summary_lines.flagged(summary["flagged"])
     if "scores" in summary:
         lines.append(text.scores_line(summary["scores"]))
