@@ -47,16 +47,18 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
         for entry, own in zip(listed, centers, strict=True)
     ]
     kept = {key: content[key] for key in _KEPT if key in content}
-    lighting = _lighting(from_space(np.array(points), space), np.array(light), reach / 2.5, space)
+    lighting = _lighting(from_space(np.array(points), space), np.array(light), reach / 2.5, drift, space)
     follow = {"light": "follow", "falloff": "fixed", "lighting": lighting.content()}
     return kept | follow | {"classes": entries, "model": table.content()}
 
 
-def _lighting(means: Doubles2, gains: Doubles2, spread: float, space: str) -> Lighting:
-    """About the same freedom as these gains gave. `gains` is a square root of their covariance."""
-    lights = np.vstack([128 * _GAINS[space] @ gains] * 2)
+def _lighting(means: Doubles2, gains: Doubles2, spread: float, drift: float, space: str) -> Lighting:
+    """About the freedom that these gains and the drift gave. `gains` is a square root of their covariance."""
+    lights, shares = np.vstack([128 * _GAINS[space] @ gains] * 2), np.full(len(means), 1 / len(means))
     covariances = np.tile((_LEVELS[space] * spread) ** 2 * np.eye(3), (len(means), 1, 1))
-    return Lighting.of(np.full(len(means), 1 / len(means)), means, covariances, lights @ lights.T)
+    return Lighting.of(
+        shares, means, covariances, lights @ lights.T + (_LEVELS[space] * drift) ** 2 * np.eye(6)
+    )
 
 
 def _centers(entry: Any, number: int) -> tuple[tuple[float, ...], ...]:
