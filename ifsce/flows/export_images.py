@@ -15,6 +15,7 @@ from ifsce.flows.jobs.reading import Reader, failing_alone, picture_of
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
 from ifsce.pipeline.stages import Stage
+from ifsce.settings.units import METRES
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.inputs.sources import Window, open_source, source_entry
 from ifsce.storage.outputs import mask_files, masks
@@ -100,12 +101,27 @@ class ExportImage:
         self.item, self.path, self.outcome = item, item.path, item.outcome
         self.shape = item.outcome.height or 0, item.outcome.width or 0
         self.level = self._settings.level
-        self.pixel_size = (item.pixel_size[0], item.pixel_size[1]) if item.pixel_size else None
         self._is_huge = self.shape[0] * self.shape[1] > self._settings.max_pixels
         self._stamp: str | None = None
         self._mask: bytes | None = None  # the file, unless it is read in parts from OUT
         if not self._is_mask_sound():
             self._mask = self._repainted()
+
+    @cached_property
+    def reduction(self) -> tuple[float, float]:
+        if not self.level:
+            return 1, 1
+        with self.original() as (scene, _):
+            return scene.rows / self.shape[0], scene.columns / self.shape[1]
+
+    @property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """`--pixel-size` goes before the file's own, and is that of the full size."""
+        if (given := self._settings.given_size) is None:
+            return (size[0], size[1]) if (size := self.item.pixel_size) else None
+        if (metres := METRES.get(given.unit)) is None:
+            return None
+        return given.height * metres * self.reduction[0], given.width * metres * self.reduction[1]
 
     def _is_mask_sound(self) -> bool:
         out, path = self._origins.out, self.item.mask_path

@@ -162,10 +162,15 @@ def test_formats_that_hold_a_mask_whole_refuse_a_huge_one(slide, tmp_path, monke
     assert export(out, "ome-zarr", tmp_path / "zarr").images == 1
 
 
-def test_outlines_of_a_level_are_in_the_pixels_of_the_full_size(slide, tmp_path):
-    labels = run(tmp_path / "slide.tif", tmp_path / "out", level=1)["slide.tif"].labels
+def test_a_level_is_exported_in_the_measures_of_the_full_size(slide, tmp_path):
+    labels = run(tmp_path / "slide.tif", tmp_path / "out", level=1, pixel_size="0.5x0.25mm")[
+        "slide.tif"
+    ].labels
     export(tmp_path / "out", "geojson", tmp_path / "to")
     assert np.array_equal(drawn(tmp_path / "to/slide.tif.geojson", labels.shape, (4, 0, 0, 0, 4, 0)), labels)
+    export(tmp_path / "out", "ome-zarr", tmp_path / "zarr")
+    about = zarr.open_group(tmp_path / "zarr/slide.tif.ome.zarr", mode="r").attrs["ome"]["multiscales"][0]
+    assert about["datasets"][0]["coordinateTransformations"][0]["scale"] == [1, 1000, 2000]
 
 
 def test_an_ignored_class_is_in_no_export(photos, out, tmp_path):

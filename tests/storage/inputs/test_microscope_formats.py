@@ -19,6 +19,7 @@ from ifsce.storage.inputs.discovery import discover
 from ifsce.storage.inputs.images import decode, read_image
 from ifsce.storage.inputs.sources import Plane, Window, open_source, source_id
 from tests import samples
+from tests.exports.runs import files
 from tests.samples import heic, noise, ome_zarr, patches
 
 approx = pytest.approx
@@ -42,6 +43,19 @@ def test_ome_zarr(options, tmp_path):
         (scene,) = source.scenes
         assert (scene.channels, scene.pixel_size) == (("DAPI", "GFP"), approx((2.5e-7, 5e-7)))
         assert np.array_equal(source.read(level=1)[0][..., 1], STACK[0, 1, 0, ::2, ::2])
+
+
+def test_a_bucket_gives_what_a_disk_does(s3, tmp_path):
+    ome_zarr(tmp_path / "in/a.zarr", STACK, shards=(1, 1, 1, 32, 32))
+    (tmp_path / "in/b.tif").write_bytes(samples.microscope_tiff(STACK, "TCZYX", ome=True, tile=(16, 16)))
+    for path, content in files(tmp_path / "in").items():
+        s3.put(f"in/{path}", content)
+    listing = discover(["s3://lab/in"], None)
+    assert [entry.path for entry in listing.entries] == ["a.zarr", "b.tif"]
+    for entry in listing.entries:
+        assert source_id(listing.root, entry.path) == source_id(open_folder(tmp_path / "in"), entry.path)
+        with open_source(listing.root, entry.path) as source:
+            holds_the_stack(source)
 
 
 def test_a_plate_and_a_converted_file_have_a_scene_for_each_field(tmp_path):

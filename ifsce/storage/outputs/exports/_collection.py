@@ -28,7 +28,14 @@ class Segmented(Protocol):
     outcome: Outcome
     shape: tuple[int, int]
     level: int
-    pixel_size: tuple[float, float] | None  # down and across, in metres
+
+    @property
+    def reduction(self) -> tuple[float, float]:
+        """Down and across: the pixels of the full size to one of the run's level."""
+
+    @property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """Down and across, in metres."""
 
     def png(self) -> bytes:
         """The mask, as the run paints one."""

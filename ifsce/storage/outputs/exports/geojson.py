@@ -42,11 +42,8 @@ def _encode(collection: Collection, image: Segmented) -> tuple[str, Iterable[Bun
             collection.remark(
                 image.path, "Its CRS has no EPSG code; in QGIS, give the layer the image's CRS."
             )
-    elif image.level:
-        with image.original() as (scene, _):
-            transform = scene.columns / image.shape[1], 0, 0, 0, scene.rows / image.shape[0], 0
     else:
-        transform = 1, 0, 0, 0, 1, 0
+        transform = image.reduction[1], 0, 0, 0, image.reduction[0], 0
 
     def pieces() -> Iterator[bytes]:
         yield b'{"type":"FeatureCollection",%s"features":[' % crs
