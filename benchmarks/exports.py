@@ -157,7 +157,7 @@ def memory(scratch, source, counts):
         source.resize((48, 32)).save(scratch / f"{count}/photos/0.png")
         segmented(scratch / str(count))
         multiply(scratch / str(count), count)
-    for format, name in TARGETS:
+    for format, name in [*TARGETS, ("geojson", "to")]:
         peaks = []
         for count in counts:
             with tempfile.TemporaryDirectory(dir=scratch) as to:

@@ -66,7 +66,7 @@ class LabelFile:
         if color.dtype.kind == "f":
             color = np.rint(color * 65535 if self._has_fractions else color).astype(np.int32)
         values = color[..., 0]
-        if color.shape[2] > 1 and self._is_colored:
+        if color.shape[2] > 1 and self.is_colored:
             values = values.astype(np.int32 if color.itemsize == 1 else np.int64)
             for channel in 1, 2:
                 values <<= 8 if color.itemsize == 1 else 16
@@ -93,9 +93,12 @@ class LabelFile:
         return self._anywhere(lambda part: part.hidden is not None and part.hidden.any())
 
     @cached_property
-    def _is_colored(self) -> bool:
+    def is_colored(self) -> bool:
+        """Whether the labels are colours, and not indices or greys."""
         return self._anywhere(
-            lambda part: any((part.color[..., c] != part.color[..., 0]).any() for c in (1, 2))
+            lambda part: any(
+                (other != part.color[..., 0]).any() for other in np.moveaxis(part.color, 2, 0)[1:]
+            )
         )
 
     @cached_property

@@ -453,6 +453,7 @@ def test_a_window_of_labels_is_that_part_of_the_whole():
             with open_labels(None, "", data=data) as file:
                 assert np.array_equal(file.labels(window), labels[window.slices])
                 assert np.array_equal(file.keep(window), keep[window.slices])
+                assert file.is_colored == (labels.max() > 255)
 
 
 def test_nodata_in_labels_is_unknown_unless_it_is_zero():
