@@ -6,6 +6,7 @@ from PIL import Image
 from skimage import data
 from sklearn.metrics import jaccard_score
 
+from ifsce import run
 from ifsce.cli.main import main
 from ifsce.pipeline.metrics import score
 
@@ -52,3 +53,16 @@ def test_a_picture_is_no_reference(tmp_path, capsys, kind):
 def test_thousands_of_small_objects_are_a_reference(tmp_path, capsys):
     objects = np.arange(2500, dtype=np.uint16).reshape(50, 50).repeat(2, axis=0).repeat(2, axis=1)
     assert evaluated(tmp_path, capsys, objects, objects)[0] == 0
+
+
+def test_a_run_gives_them_in_its_table_and_summary(tmp_path):
+    for name, image in ("in", LABELS * 100), ("truth", TRUTH):
+        (tmp_path / name).mkdir()
+        Image.fromarray(image).save(tmp_path / name / "a.png")
+    found = run(tmp_path / "in", tmp_path / "out", k=2, truth=tmp_path / "truth", workers=0)
+    assert found.areas[["truth", "iou", "area_error"]].to_numpy(float) == pytest.approx(
+        np.array([[20, 3 / 5, 0.2], [10, 5 / 6, -0.1]]), abs=1e-6
+    )
+    assert [each["area_error"] for each in found.summary["scores"]["classes"]] == pytest.approx(
+        [0.1, 0.2, 0.1]
+    )
