@@ -18,7 +18,9 @@ from ifsce.settings import RunSettings
 from ifsce.storage.store.catalog import Catalog, Item, Outcome
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PATIENCE = 180_000  # milliseconds; it only ends a test that has failed
+PATIENCE = int(
+    __import__("os").environ.get("P", 180_000)
+)  # milliseconds; it only ends a test that has failed
 DISTINCT = np.array([(0, 0, 0), (59, 111, 224), (245, 158, 11), (16, 185, 129), (236, 72, 153)])  # by label
 
 
@@ -98,6 +100,15 @@ def client_of(address):
         client.base_url, _, token = address.partition("?token=")
         client.params = {"token": token, "run": served["run"]}
         yield client
+
+
+def field(seed, shape=(96, 160)):
+    """Dark on the left and light on the right, with a patch of a third colour in the light."""
+    image = np.where(np.arange(shape[1])[:, None] < shape[1] // 2, (40, 90, 40), (200, 180, 150)) * np.ones(
+        (shape[0], 1, 1)
+    )
+    image[10:40, -50:-10] = (150, 60, 40)
+    return np.random.default_rng(seed).normal(image, 4).clip(0, 255).astype(np.uint8)
 
 
 def made_up(count, root, k=4):

@@ -136,7 +136,7 @@ class _Report:
     def _ranked(self) -> list[Item]:
         """One item for each set of pictures: the least confident first, in turn with the worst scored."""
         items = {picture_key(item): item for item in self._catalog.items if item.has_result}.values()
-        doubtful = sorted(items, key=_trust)
+        doubtful = sorted(items, key=trust)
         if not (wrong := sorted((item for item in items if _miou(item) < math.inf), key=_miou)):
             return doubtful
         turns = (item for pair in zip_longest(doubtful, wrong) for item in pair if item)
@@ -201,7 +201,7 @@ class _Report:
             yield len(faults) + (len(pack.images) if pack else 0)
 
 
-def _trust(item: Item) -> float:
+def trust(item: Item) -> float:
     """Empty images come last, as in the gallery."""
     return math.inf if item.outcome is None or item.outcome.confidence is None else item.outcome.confidence
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ifsce.pipeline.stages import Method
 from ifsce.report import provenance
+from ifsce.report.colors import DISTINCT
 from ifsce.report.columns import column, columns
 from ifsce.report.picture_files import FOLDER, PictureFiles, picture_key
 from ifsce.storage.backends.folders import Folder
@@ -42,6 +43,8 @@ _SCRIPTS = (
     "summary",
     "live",
     "applying",
+    "brush",
+    "teaching",
     "address",
     "main",
 )
@@ -70,6 +73,7 @@ class Page:
             "out": out.location,
             "originals": _originals(out, catalog.root),
             "palette": _palette(out, catalog, summary),
+            "distinct": DISTINCT,
             "used": provenance.settings_used(catalog, summary, method),
             "command": provenance.command(provenance.arguments(summary, out)),
         }

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -13,15 +14,20 @@ from starlette.routing import Route
 
 from ifsce.errors import IfsceError, UsageError
 from ifsce.report import pictures, provenance
+from ifsce.report.layers import Patch
 from ifsce.report.page import literal
-from ifsce.review import edits
+from ifsce.review import edits, example_files
 from ifsce.review.applying import Applying
 from ifsce.review.edits import OutdatedError
 from ifsce.review.snapshot import TILE, Snapshot, version_of
+from ifsce.review.teaching import Teaching
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.outputs.documents import PICTURES
 from ifsce.storage.store.commits import Store
 from ifsce.storage.store.heartbeat import Heartbeat, is_running
+
+# Examples take the place of the settings that find classes.
+_TAUGHT = dict.fromkeys(("palette", "classes", "method", "k", "detail"))
 
 Asked = Mapping[str, Any]  # a request's query, and the JSON in its body
 
@@ -29,6 +35,7 @@ Asked = Mapping[str, Any]  # a request's query, and the JSON in its body
 class Review:
     def __init__(self, out: Folder) -> None:
         self._out, self._run = out, Snapshot(out)
+        self._teaching, self._basis = Teaching(self._run), ""
         self._applying: Applying | None = None
         # One request works on pixels at a time, which bounds the memory. Saving an edit need not wait for it.
         drawing, saving = threading.Lock(), threading.Lock()
@@ -40,6 +47,9 @@ class Review:
                 Route("/mask", self._endpoint(self._mask)),
                 Route("/pictures", self._endpoint(self._pictures, drawing)),
                 Route("/sheet", self._endpoint(self._sheet, drawing)),
+                Route("/taught", self._endpoint(self._taught, drawing)),
+                Route("/suggestion", self._endpoint(self._suggestion, drawing)),
+                Route("/examples", self._endpoint(self._edit_examples, drawing), methods=["POST"]),
                 Route("/command", self._endpoint(self._command)),
                 Route("/palette", self._endpoint(self._save_palette, saving), methods=["POST"]),
                 Route("/mark", self._endpoint(self._save_mark, saving), methods=["POST"]),
@@ -91,6 +101,7 @@ class Review:
         version = version_of(self._out)
         if version != self._run.version and version:
             self._run = Snapshot(self._out)
+            self._teaching = Teaching(self._run)
         run, files = self._run, self._run.picture_files()
         self._basis = files.basis
         served: dict[str, Any] = {
@@ -102,6 +113,10 @@ class Review:
             served["classes"] = run.palette and edits.editable(edits.present_palette(self._out, run.palette))
         except IfsceError as error:
             served["fault"] = str(error)
+        served |= {
+            "taught": bool(run.settings.examples),
+            "tiled": [r for r, i in enumerate(run.items) if i.is_tiled],
+        }
         return HTMLResponse(run.page.render(files, served))
 
     def _status(self, asked: Asked) -> dict[str, Any]:
@@ -131,10 +146,39 @@ class Review:
         drawn = pictures.draw(self._run.subject(int(asked["row"])))
         return drawn.tile if asked["kind"] == "tile" else drawn.view
 
-    def _sheet(self, asked: Asked) -> dict[str, Any]:
+    def _tile(self, asked: Asked) -> tuple[int, Patch]:
         row, step, down, across = (int(asked[name]) for name in ("row", "step", "down", "across"))
-        patch = self._run.tile(row, step, down, across)
-        return pictures.sheet(self._run.subject(row).layers(patch), patch, lossless=step == 1)
+        return row, self._run.tile(row, step, down, across)
+
+    def _sheet(self, asked: Asked) -> dict[str, Any]:
+        row, patch = self._tile(asked)
+        return pictures.sheet(self._run.subject(row).layers(patch), patch, lossless=patch.step == 1)
+
+    def _taught(self, asked: Asked) -> dict[str, Any]:
+        row, patch = self._tile(asked)
+        return pictures.placed(self._teaching.grids(row, patch), patch)
+
+    def _suggestion(self, asked: Asked) -> int:
+        return self._teaching.suggestion(int(asked["row"]))
+
+    def _edit_examples(self, asked: Asked) -> dict[str, Any]:
+        """Make one edit, or none, and say how the examples then stand."""
+        teaching, undone = self._teaching, None
+        match asked.get("edit"):
+            case "stroke":
+                points = np.array(asked["points"], float)
+                teaching.stroke(int(asked["row"]), int(asked["label"]), float(asked["radius"]), points)
+            case "seed":
+                teaching.seed(int(asked["row"]), *map(float, asked["center"]))
+            case "add":
+                teaching.add_class()
+            case "rename":
+                teaching.rename(int(asked["label"]), str(asked["name"]))
+            case "remove":
+                teaching.remove_class(int(asked["label"]))
+            case "undo":
+                undone = teaching.undo()
+        return teaching.state() | {"undone": undone}
 
     def _save_palette(self, asked: Asked) -> None:
         if self._run.palette is None:
@@ -150,7 +194,9 @@ class Review:
         if not run.version:
             raise UsageError("The run has not finished; wait for it, or repeat its command to resume.")
         changes = provenance.with_edits(self._out, run.summary) | {"sample": None}
-        if run.palette and run.settings.objects:
+        if asked.get("strokes"):
+            changes |= _TAUGHT | {"examples": self._out.locate(example_files.FOLDER)}
+        elif run.palette and run.settings.objects:
             changes["objects"] = edits.renamed_objects(self._out, run.palette, run.settings.objects)
         return provenance.arguments(run.summary, self._out, **changes)
 

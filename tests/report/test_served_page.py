@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import ifsce
 from ifsce.flows import reporting
-from tests.browser import DISTINCT, listed, settle, show, staged
+from tests.browser import DISTINCT, field, listed, point, settle, show, staged
 from tests.scenes import masks, save, scene, table
 
 
@@ -51,13 +51,58 @@ def test_edits_are_saved_in_place_and_one_button_applies_them(visit, serve, phot
     assert [(each["name"], each["ignore"]) for each in saved] == [("leaf", False)] * 2 + [("class 3", True)]
     page.get_by_role("button", name="Apply to all").click()
     assert shlex.split(page.text_content("#same-command pre"))[:3] == ["ifsce", "run", str(photos)]
-    page.get_by_role("button", name="Start").click()
+    page.get_by_role("button", name="Start", exact=True).click()
     expect(page.locator("#run-progress")).to_be_visible()
     page.get_by_role("button", name="Stop").click()
     expect(page.locator("#run-state")).to_contain_text("Stopped")
-    page.get_by_role("button", name="Start").click()
+    page.get_by_role("button", name="Start", exact=True).click()
     expect(page.locator("#image-count")).to_have_text("5")
     settle(page)
     expect(page.locator("#pending")).to_be_hidden()
     assert [(row["name"], float(row["fraction"])) for row in table(out, "areas.csv")] == [("leaf", 1)] * 5
     assert given.read_bytes() == original
+
+
+def test_strokes_are_painted_learned_undone_and_applied(visit, serve, tmp_path, out):
+    def drag(start, end):
+        point(page, *start, shape)
+        page.mouse.down()
+        point(page, *end, shape)
+        page.mouse.up()
+
+    def classes_at(*places):
+        shown = staged(page, shape)
+        return [DISTINCT.tolist().index(shown[y, x].tolist()) for x, y in places]
+
+    shape, places = (96, 160), [(30, 60), (100, 85), (140, 33)]
+    for seed in range(2):
+        save(tmp_path / f"in/{seed}.png", field(seed))
+    page = visit(serve(run(tmp_path / "in", out)))
+    show(page, "0.png")
+    page.fill("#opacity", "100")
+    page.keyboard.press("b")
+    page.get_by_label("Name of painted class 1").fill("leaf")
+    drag((10, 20), (60, 30))
+    page.keyboard.press("ArrowDown")
+    drag((90, 60), (150, 70))
+    page.get_by_role("button", name="Add a class").click()
+    expect(page.get_by_label("Name of painted class 3")).to_be_focused()
+    page.keyboard.type("rust")
+    drag((115, 20), (145, 20))
+    assert classes_at(*places) == [1, 2, 3]
+    page.keyboard.press("e")
+    drag((110, 20), (150, 20))
+    page.fill("#brush-size", "40")
+    drag((110, 20), (150, 20))
+    assert classes_at(places[2]) != [3]
+    assert "rust" in page.text_content("#teaching-state")
+    page.keyboard.press("Control+z")
+    page.keyboard.press("Control+z")
+    page.keyboard.press("n")
+    expect(page.locator("#view-name")).to_have_text("1.png")
+    assert classes_at(*places) == [1, 2, 3]
+    page.get_by_role("button", name="Apply to all").click()
+    expect(page.locator("#same-command")).to_contain_text("--examples")
+    page.get_by_role("button", name="Start", exact=True).click()
+    expect(page.locator(".shares .name")).to_have_text(["leaf", "class 2", "rust"])
+    assert [masks(out)["1.png"][y, x] for x, y in places] == [1, 2, 3]

@@ -36,6 +36,7 @@ const address = {
       ...(viewer.dialog.open && {
         image: PATHS[viewer.row].toWellFormed(),
         layer: differing(viewer.layer, "overlay"),
+        paint: teaching.isOn || null,
         look: stage.zoom && [stage.zoom.toPrecision(4), ...stage.center.map((place) => place.toFixed(1))],
       }),
     };
@@ -82,6 +83,7 @@ const address = {
     const row = asked.has("image")
       ? PATHS.findIndex((path) => path.toWellFormed() === asked.get("image"))
       : -1;
+    teaching.toggle(Boolean(LIVE) && row >= 0 && asked.has("paint"));
     if (row >= 0) {
       const layers = Array.from(byId("layers").children, ({ value }) => value);
       viewer.layer = layers.includes(asked.get("layer")) ? asked.get("layer") : "overlay";

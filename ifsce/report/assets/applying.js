@@ -12,13 +12,13 @@ const STEPS = {
 
 const applying = {
   dialog: byId("applying"),
-  asked: {}, // what the run is to apply
   following: false, // a run of this page's
   timer: 0,
 
   start() {
     byId("apply").hidden = false;
     byId("apply").onclick = () => applying.offer();
+    byId("run-choice").onchange = applying.describe;
     byId("start-run").onclick = applying.run;
     byId("stop-run").onclick = () => live.ask("stop", {}, {}).catch(banner.fail);
     byId("reload").onclick = () => location.reload();
@@ -27,14 +27,21 @@ const applying = {
     applying.poll();
   },
 
+  /** A run that was taught can only be taught again. */
+  asked: () => (teaching.hasStrokes() && (LIVE.taught || byId("by-strokes").checked) ? { strokes: 1 } : {}),
+
   offer() {
     applying.dialog.showModal();
-    if (!applying.following) applying.describe();
+    if (applying.following) return;
+    teaching.change();
+    applying.describe();
   },
 
   describe: () =>
     live.inTurn(async () => {
-      fill(byId("same-command"), copyable(await live.ask("command", applying.asked)));
+      byId("run-choice").hidden = !teaching.hasStrokes() || LIVE.taught;
+      fill(byId("same-command"));
+      fill(byId("same-command"), copyable(await live.ask("command", applying.asked())));
     }),
 
   run() {
@@ -42,7 +49,7 @@ const applying = {
     live.inTurn(async () => {
       byId("start-run").disabled = false;
       if (palette.isUnsaved()) throw new Error("The edits to the classes are not saved, so nothing was run.");
-      await live.ask("apply", {}, applying.asked);
+      await live.ask("apply", {}, applying.asked());
       applying.following = true;
       await applying.poll();
     });
@@ -83,7 +90,11 @@ const applying = {
 
   /** The status 1 means that some images failed, which the new page lists. */
   conclude({ status, stopped }, isNewer) {
-    if (isNewer && status <= 1 && !stopped) return location.reload();
+    if (isNewer && status <= 1 && !stopped) {
+      teaching.toggle(false);
+      address.save();
+      return location.reload();
+    }
     const outcome = status === 0 ? "Done; nothing had changed." : "The run did not finish as it should.";
     byId("run-state").textContent = stopped ? "Stopped. Start again to go on from here." : outcome;
     if (!applying.dialog.open) applying.dialog.showModal();

@@ -6,6 +6,7 @@ class View {
   /** `sheets` go from coarse to fine. The canvas starts at `left` and `top`, with `zoom` pixels to one. */
   constructor(canvas, pictures, sheets, { left, top, zoom }) {
     Object.assign(this, { canvas, pictures, sheets, left, top, zoom });
+    this.isTaught = sheets.some(({ strokes }) => strokes);
   }
 
   /** Where a sheet's source goes. Edges fall on whole pixels, so that no seam shows between two. */
@@ -47,7 +48,9 @@ class View {
 
   colorOf(label, distinct) {
     const { row, colors: own } = this.pictures;
-    return label > LABELS[row] ? vividColor(label) : shownColor(label, own?.[label - 1], distinct);
+    return label > LABELS[row] || this.isTaught
+      ? vividColor(label)
+      : shownColor(label, own?.[label - 1], distinct);
   }
 
   classes(distinct = colors.distinct) {
@@ -64,6 +67,12 @@ class View {
       pairs.filter(([own, shown]) => own !== shown),
     );
     return layer;
+  }
+
+  strokes() {
+    const layer = this.layer("strokes", "", ({ strokes }) => painted(strokes, vividColor));
+    cover(this.canvas, layer);
+    outline(this.canvas, layer, ZONE);
   }
 
   truth() {

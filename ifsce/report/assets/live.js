@@ -27,12 +27,17 @@ class Tiles {
     this.fetch();
     const shows = (sheet) =>
       sheet.row === row &&
-      sheet.step >= step &&
+      (sheet.step === step || (sheet.step > step && sheet.version === this.version)) &&
       sheet.left < right &&
       sheet.top < bottom &&
       sheet.left + LIVE.tile * sheet.step > left &&
       sheet.top + LIVE.tile * sheet.step > top;
     return [...this.kept.values()].filter(shows).sort((a, b) => b.step - a.step);
+  }
+
+  /** Whether all that is on the stage is of this version or later. */
+  has(version) {
+    return this.wanted.every((place) => this.kept.get(JSON.stringify(place))?.version >= version);
   }
 
   keep(key, sheet) {
@@ -70,7 +75,7 @@ const live = {
 
   /** The answer to a request, which is a POST if it has a body. A refusal is thrown, as its sentence. */
   async ask(route, query, body) {
-    const options = body && { method: "POST", body: JSON.stringify(body), keepalive: route !== "stroke" };
+    const options = body && { method: "POST", body: JSON.stringify(body), keepalive: route !== "examples" };
     const response = await fetch(live.address(route, query), options).catch(() => {
       throw new Error(
         "ifsce review has stopped, so nothing is saved now. Start it again, and open the new address.",

@@ -28,10 +28,12 @@ function switchTheme() {
 
 /** Whether the key did something. Fields keep the keys that they use themselves. */
 function press({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
+  if ((ctrlKey || metaKey) && key === "z" && teaching.isOn && !target.matches("[type=text]"))
+    return Boolean(teaching.undo());
   if (ctrlKey || metaKey || altKey || byId("keys").open || applying.dialog.open) return false;
   if (target === byId("search") && (key === "Enter" || key === "ArrowDown"))
     return gallery.press("ArrowDown");
-  if (target.matches("select, input:not([type=range], [type=checkbox])")) return false;
+  if (target.matches("select, input:not([type=range], [type=checkbox], [type=radio])")) return false;
   if (target.matches("[type=range]") && key.startsWith("Arrow")) return false;
   const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
   if (step && TABS.includes(target)) {
@@ -43,7 +45,9 @@ function press({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
     return true;
   }
   const plain = key.length === 1 ? key.toLowerCase() : key;
-  return viewer.dialog.open ? viewer.press(plain, shiftKey) : !byId("images").hidden && gallery.press(plain);
+  return viewer.dialog.open
+    ? (LIVE && teaching.press(plain, shiftKey)) || viewer.press(plain, shiftKey)
+    : !byId("images").hidden && gallery.press(plain);
 }
 
 for (const tab of TABS) tab.onclick = () => address.visit(panelOf(tab).id);
@@ -64,6 +68,7 @@ memory.ready().then(() => {
   viewer.start();
   gallery.start();
   address.start();
-  if (LIVE) applying.start();
+  if (LIVE) for (const part of [applying, brush, teaching]) part.start();
+  document.body.classList.toggle("live", Boolean(LIVE));
   document.body.ariaBusy = false;
 });

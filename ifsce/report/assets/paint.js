@@ -1,6 +1,5 @@
 // Painting on canvases. A page on disk may draw other files but not read their pixels, so nothing here does.
 
-const VIVID = "#3b6fe0 #f59e0b #10b981 #ec4899 #8b5cf6 #22d3ee #e11d48 #a3e635 #92400e #fde047".split(" ");
 // From no confidence to full. Doubt is what users look for, so doubt is bright.
 const DOUBT = ["#fff3a3", "#fba93c", "#e0533f", "#8c2470", "#170f3b"];
 const [BORDER, OBJECT, ZONE, WRONG] = ["#ffe600", "#00f0ff", "#ffffff", "#ff1744"];
@@ -8,7 +7,7 @@ const [BORDER, OBJECT, ZONE, WRONG] = ["#ffe600", "#00f0ff", "#ffffff", "#ff1744
 const channels = (color) => [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16));
 
 function vividColor(label) {
-  if (label <= VIVID.length) return VIVID[label - 1];
+  if (label <= DATA.distinct.length) return DATA.distinct[label - 1];
   return hex([0.819173, 0.671044, 0.5497].map((stride) => 40 + Math.floor(215 * ((label * stride) % 1))));
 }
 

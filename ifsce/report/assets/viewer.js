@@ -52,6 +52,7 @@ const viewer = {
   close() {
     address.save();
     viewer.dialog.close();
+    teaching.toggle(false);
     address.save({ anew: true });
     viewer.closed?.(viewer.place);
   },
@@ -121,6 +122,7 @@ const viewer = {
   /** Those that show the most of what is on the stage. */
   sheetsFor(frame) {
     const { pictures, files } = viewer;
+    if (teaching.isOn) return teaching.sheets(live.sheets(pictures, frame), frame);
     if (LIVE) return live.sheets(pictures, frame);
     if (!files || files === pictures || pictures.step === 1 || frame.zoom * pictures.step <= 1)
       return [pictures];
@@ -167,6 +169,7 @@ const viewer = {
     }
     if (viewer.objects && layer !== "photo") view.objects();
     if (viewer.zones) view.zones(true);
+    if (teaching.isOn) brush.draw(view, layer !== "photo");
     byId("opacity").disabled = ["photo", "confidence"].includes(layer) || !pictures.photo;
     for (const button of byId("layers").children) button.setAttribute("aria-pressed", button.value === layer);
     byId("details")
@@ -192,7 +195,7 @@ const viewer = {
     const parts = [
       `x ${place[0]}, y ${place[1]}`,
       label === 0 && "left out",
-      label && className(label),
+      label && (teaching.isOn ? teaching.names[label - 1] : className(label)),
       label && confidence !== undefined && `confidence ${(confidence / viewer.pictures.steps).toFixed(2)}`,
       truth && `truth: ${truth > LABELS[viewer.row] ? "a class that the mask lacks" : className(truth)}`,
     ];

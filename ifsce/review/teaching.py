@@ -1,0 +1,163 @@
+"""What the brush does: each edit to the examples is saved, can be undone, and changes the live classes."""
+
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ifsce.errors import IfsceError, UsageError
+from ifsce.pipeline.collection.palette import first_name
+from ifsce.report.layers import Patch
+from ifsce.review import edits, seeds
+from ifsce.review.example_files import ExampleFiles
+from ifsce.review.examples import Examples
+from ifsce.review.live_classes import COARSEST, LiveClasses
+from ifsce.review.snapshot import Snapshot
+from ifsce.review.strokes import Strokes
+
+_UNDOABLE = 200
+_MOST_RADIUS, _MOST_POINTS = 500, 100_000
+_SEEDED_SIDE = 2048  # of the part of an image that gets dots
+_COLORS_SIDE = 1024
+
+
+class Teaching:
+    """For one thread at a time."""
+
+    def __init__(self, run: Snapshot) -> None:
+        self._run, self._live = run, LiveClasses(run)
+        self._files: ExampleFiles | None = None
+        self._examples = Examples(())
+        self._history: deque[tuple[Examples, int | None]] = deque(
+            maxlen=_UNDOABLE
+        )  # each with the row changed
+        self._version = 0
+
+    def state(self) -> dict[str, Any]:
+        examples = self._present()
+        k = len(examples.names)
+        pixels = sum((strokes.counts(k) for strokes in examples.strokes.values()), np.zeros(k, np.int64))
+        return {
+            "version": self._version,
+            "names": examples.names,
+            "pixels": pixels.tolist(),
+            "images": examples.rows,
+            "undoable": bool(self._history),
+            "coarsest": COARSEST,
+        }
+
+    def _present(self) -> Examples:
+        """What another program has saved in the folder takes the place of ours, and of its history."""
+        if self._files is None or not self._files.is_current():
+            self._files = None
+            self._files = ExampleFiles(self._run, list(dict.fromkeys(self._run_names())))
+            self._examples, self._version = self._files.found, self._version + 1
+            self._history.clear()
+        return self._examples
+
+    def _run_names(self) -> list[str]:
+        """For each label of a collection's masks, the name that it has now."""
+        palette = present = self._run.palette
+        if not (palette and present):
+            return []
+        with suppress(IfsceError):
+            present = edits.present_palette(self._run.out, palette)
+        old = [entry.name for entry in palette.entries]
+        return [present.entries[old.index(name)].name for name in palette.names]
+
+    def _adopt(self, examples: Examples) -> None:
+        assert self._files
+        self._files.save(examples)
+        self._examples, self._version = examples, self._version + 1
+
+    def _change(self, examples: Examples, row: int | None = None) -> None:
+        before = self._examples
+        self._adopt(examples)
+        self._history.append((before, row))
+
+    def undo(self) -> int | None:
+        """The image that changes, if it is just one."""
+        self._present()
+        if not self._history:
+            return None
+        self._adopt(self._history[-1][0])
+        return self._history.pop()[1]
+
+    def rename(self, label: int, name: str) -> None:
+        self._change(self._present().renamed(label, name))
+
+    def add_class(self) -> None:
+        names = [name.casefold() for name in self._present().names]
+        unused = (
+            name for name in map(first_name, range(len(names) + 1, 2 * len(names) + 2)) if name not in names
+        )
+        self.rename(len(names) + 1, next(unused))
+
+    def remove_class(self, label: int) -> None:
+        self._change(self._present().without(label))
+
+    def stroke(self, row: int, label: int, radius: float, points: NDArray[Any]) -> None:
+        """`points` are (n, 2) x and y in the image's pixels. Label 0 erases."""
+        examples, blank = self._present(), Strokes(self._run.shape(row))
+        is_line = points.ndim == 2 and 0 < len(points) <= _MOST_POINTS and points.shape[1] == 2
+        if not (is_line and np.isfinite(points).all() and 0 < radius <= _MOST_RADIUS):
+            raise UsageError("That is no stroke of the brush.")
+        if not 0 <= label <= len(examples.names):
+            raise UsageError("That class has gone; reload the page.")
+        reach = 2 * max(blank.shape) + _MOST_RADIUS  # the pointer may leave the image, but not for far
+        line = blank.line(points[:, ::-1].clip(-reach, reach), radius)
+        if not line.tiles:
+            return
+        strokes = examples.strokes.get(row, blank).painted(line, label)
+        dots = examples.dots.get(row, blank).painted(line, 0)
+        if label and dots.tiles:
+            wrong = seeds.contradicted(dots, line, label, lambda places: self._colors(row, places))
+            strokes, dots = strokes.painted(wrong, 0), dots.painted(wrong, 0)
+        self._change(examples.marked(row, strokes, dots), row)
+
+    def _colors(self, row: int, places: NDArray[np.intp]) -> NDArray[Any]:
+        corner, size = places.min(axis=0), np.ptp(places, axis=0) + 1
+        patch = Patch(*corner.tolist(), *size.tolist())._replace(step=max(2, int(size.max()) // _COLORS_SIDE))
+        rows, columns = ((places - corner) // patch.step).T
+        return np.asarray(self._run.subject(row).layers(patch).photo[rows, columns], float)
+
+    def seed(self, row: int, x: float, y: float) -> None:
+        """Put dots on the run's classes, in the part of an unmarked image about a place."""
+        examples, subject = self._present(), self._run.subject(row)
+        if row in examples.rows:
+            raise UsageError("This image has strokes already.")
+        rows, columns = (min(side, _SEEDED_SIDE) for side in subject.shape)
+        top, left = (
+            int(np.clip(at - side / 2, 0, whole - side))
+            for at, side, whole in zip((y, x), (rows, columns), subject.shape, strict=True)
+        )
+        patch = Patch(top, left, rows, columns)
+        if names := self._run_names():
+            distinct = list(dict.fromkeys(names))
+            # Classes that have only been renamed in the brush's list keep their places.
+            known = (
+                distinct
+                if len(distinct) == len(examples.names) and set(distinct) != set(examples.names)
+                else examples.names
+            )
+            numbers = [known.index(name) + 1 if name in known else 0 for name in names]
+        else:
+            numbers = list(range(1, len(subject.pixels) + 1))
+            for label in numbers[len(examples.names) :]:
+                examples = examples.renamed(label, first_name(label))
+        dots = seeds.seeds(
+            np.array([0, *numbers], np.uint8)[subject.layers(patch).labels], patch, subject.shape
+        )
+        if not dots.tiles:
+            raise UsageError("None of these classes is in this part of the run's mask.")
+        self._change(examples.marked(row, dots, dots), row)
+
+    def grids(self, row: int, patch: Patch) -> dict[str, NDArray[Any]]:
+        examples = self._examples if self._files else self._present()
+        strokes = examples.strokes.get(row, Strokes(self._run.shape(row)))
+        return {"strokes": strokes.within(patch)} | self._live.grids(examples, row, patch)
+
+    def suggestion(self, shown: int) -> int:
+        return self._live.suggestion(self._present(), shown)
