@@ -1,7 +1,7 @@
 """The record in which every method ends."""
 
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,15 @@ class Classes:
     def reason(self) -> str:
         """Why the labels may be wrong, where a plain check can tell, or else ""."""
         return self.warning.tobytes().decode()
+
+    def doubted(self, reason: str, share: float) -> Self:
+        """The same with a reason, and with this share of its confidence."""
+        return replace(
+            self,
+            confidence=self.confidence * np.float32(share),
+            summary=self.summary * (share, 1, 1),
+            warning=np.frombuffer(reason.encode(), np.uint8),
+        )
 
 
 def classes(

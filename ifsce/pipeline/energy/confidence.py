@@ -2,88 +2,109 @@
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles2
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints2, Singles2
 from ifsce.pipeline.compiled.kernels import helper, kernel
-from ifsce.pipeline.energy.graph import AREA, DEGREE, Graph, gather
+from ifsce.pipeline.energy.descent import Descents
+from ifsce.pipeline.energy.graph import AREA, DEGREE, WEIGHT, Graph, contacts_by_group
 
-# Added to the shares of contacts and of members, so that neither rules a class out alone.
-_ANY_CONTACT, _ANY_VOTE = 0.02, 1.0
+# A partition with this much more energy than the best has 1/e of its say.
+_TIE = 0.03
+# Rivals that have less of the say than this leave the bounds alone.
+_HEARD = 0.1
+# Added to the share of contacts, so that it rules no class out alone.
+_ANY_CONTACT = 0.02
+# Most pixels are sure even in a bad mask. This power of the mean spreads images over the scale, as IoU does.
+_SEVERITY = 5
 
 
-def doubt(
-    graph: Graph, labels: Ints1, metric: Doubles2, members: Bytes2, k: int
-) -> tuple[Doubles1, Doubles2]:
+def doubt(graph: Graph, rivals: Descents, k: int) -> tuple[Doubles1, Doubles2]:
     """Each unit's confidence, (units,), and a low and a high share of the image for each class, (k, 2).
 
-    `labels` has all of 0..k-1, and `members` is (members, units), from 1 to at most k. A unit's support for
-    a class is the product of its membership in `metric`, the share of its contacts that lead there, and the
-    share of members that put it there. Its confidence is its own class's share of the support.
+    `rivals` are different partitions of the units, from the least energy. The first is the result.
+
+    A unit's support for a class is its membership, times how much more often than by chance its contacts lead
+    there. It is as *sure* as its own class's share of the support, times the rivals' say for that class. Its
+    confidence is that, times a power of how sure the image is: the mean of those by pixel and by class.
 
     The bounds are the ends of the interval of memberships for fuzzifiers from 1, which gives the labels, to
-    2. They are widened to hold the class's area in every member.
+    2. They are widened to hold the class's area in each rival that nearly ties.
     """
-    return _doubt(graph.points, graph.edges, labels, metric, members, k)
+    labels, says = rivals.labels[0], np.exp((rivals.energy[0] - rivals.energy) / _TIE)
+    near = contacts_by_group(graph.edges, labels, k)
+    return _doubt(graph.points, near, rivals.labels, says / says.sum(), rivals.metric[0])
 
 
 @helper
-def _votes(points: Singles2, labels: Ints1, members: Bytes2, bounds: Doubles2) -> Doubles2:
-    """(k, units): the share of members, each of whose classes counts for the one that it overlaps most.
+def _agreement(points: Singles2, rivals: Ints2, says: Doubles1, bounds: Doubles2) -> Doubles1:
+    """(units,): the say of the rivals that agree. Their classes pair off with the result's, by falling IoU.
 
-    `bounds` is widened to hold each member's areas.
+    `bounds` is widened to hold their areas.
     """
-    k, n = len(bounds), len(labels)
-    votes, nearest = np.zeros((k, n)), np.zeros(k + 1, np.int64)
-    for member in members:
-        overlap, sizes = np.zeros((k + 1, k)), np.zeros(k)
-        for unit in range(n):
-            overlap[member[unit], labels[unit]] += points[AREA, unit]
-        for own in range(k + 1):
-            for group in range(k):
-                if group == 0 or overlap[own, group] > overlap[own, nearest[own]]:
-                    nearest[own] = group
-        for unit in range(n):
-            votes[nearest[member[unit]], unit] += 1 / len(members)
-            sizes[nearest[member[unit]]] += points[AREA, unit]
-        for group in range(k):
-            bounds[group, 0] = min(bounds[group, 0], sizes[group])
-            bounds[group, 1] = max(bounds[group, 1], sizes[group])
-    return votes
+    k, labels = len(bounds), rivals[0]
+    agreement, partner = np.zeros(len(labels)), np.zeros(k, np.int64)
+    for row in range(len(rivals)):
+        # The last row and column hold the sums, which are set to zero for a class that has its partner.
+        rival, shared = rivals[row], np.zeros((k + 1, k + 1))
+        for unit in range(len(labels)):
+            shared[rival[unit], labels[unit]] += points[AREA, unit]
+            shared[rival[unit], k] += points[AREA, unit]
+            shared[k, labels[unit]] += points[AREA, unit]
+        for _ in range(k):
+            best, theirs, ours = -1.0, 0, 0
+            for i in range(k):
+                for j in range(k):
+                    iou = shared[i, j] / (shared[i, k] + shared[k, j] - shared[i, j])
+                    if shared[i, k] > 0 and shared[k, j] > 0 and iou > best:
+                        best, theirs, ours = iou, i, j
+            if says[row] >= _HEARD:
+                bounds[ours, 0] = min(bounds[ours, 0], shared[theirs, k])
+                bounds[ours, 1] = max(bounds[ours, 1], shared[theirs, k])
+            partner[theirs], shared[theirs, k], shared[k, ours] = ours, 0, 0
+        for unit in range(len(labels)):
+            agreement[unit] += says[row] * (partner[rival[unit]] == labels[unit])
+    return agreement
 
 
 @kernel
 def _doubt(
-    points: Singles2, edges: Singles2, labels: Ints1, metric: Doubles2, members: Bytes2, k: int
+    points: Singles2, near: Singles2, rivals: Ints2, says: Doubles1, metric: Doubles2
 ) -> tuple[Doubles1, Doubles2]:
-    n, classes = len(labels), np.zeros((AREA + 1, k))
-    near = gather(points, edges, labels, classes)
-    # Edges leave out the contacts within a unit.
+    (k, n), labels = near.shape, rivals[0]
+    sums, bounds, sure, closeness = np.zeros((k, AREA + 1)), np.zeros((k, 2)), np.empty(n), np.empty(k)
     for unit in range(n):
-        near[labels[unit], unit] += max(points[AREA, unit] - points[DEGREE, unit], 0)
-
-    memberships, totals, bounds = np.empty((k, n)), np.zeros(n), np.zeros((k, 2))
+        for field in range(AREA + 1):
+            sums[labels[unit], field] += points[field, unit] * (
+                points[WEIGHT, unit] if field < WEIGHT else 1.0
+            )
     for group in range(k):
-        for unit in range(n):
+        for axis in range(3):
+            sums[group, axis] /= sums[group, WEIGHT]
+
+    for unit in range(n):
+        own, area, total, support = labels[unit], points[AREA, unit], 0.0, 0.0
+        for group in range(k):
             distance = 1e-9
             for i in range(3):
-                along = points[i, unit] - classes[i, group]
+                along = points[i, unit] - sums[group, i]
                 for j in range(3):
-                    distance += metric[i, j] * along * (points[j, unit] - classes[j, group])
-            memberships[group, unit] = 1 / distance
-            totals[unit] += 1 / distance
-    for group in range(k):
-        for unit in range(n):
-            share = points[AREA, unit] * memberships[group, unit] / totals[unit]
-            bounds[group, 0] += share if labels[unit] == group else 0
-            bounds[group, 1] += points[AREA, unit] if labels[unit] == group else share
-
-    votes, confidence = _votes(points, labels, members, bounds), np.empty(n)
-    for unit in range(n):
-        spare, total = _ANY_CONTACT * max(points[AREA, unit], points[DEGREE, unit]), 0.0
+                    distance += metric[i, j] * along * (points[j, unit] - sums[group, j])
+            closeness[group] = 1 / distance
+            total += 1 / distance
+        # Edges leave out the contacts within a unit.
+        contacts = max(area, points[DEGREE, unit])
         for group in range(k):
-            contact, vote = near[group, unit] + spare, votes[group, unit] + _ANY_VOTE
-            support = memberships[group, unit] * contact * vote
-            total += support
-            if group == labels[unit]:
-                confidence[unit] = support
-        confidence[unit] /= total
-    return confidence, bounds
+            share = area * closeness[group] / total
+            bounds[group, 0] += share if group == own else 0
+            bounds[group, 1] += area if group == own else share
+            touching = near[group, unit] + (contacts - points[DEGREE, unit]) * (group == own)
+            closeness[group] *= (touching + _ANY_CONTACT * contacts) / sums[group, AREA]
+            support += closeness[group]
+        sure[unit] = closeness[own] / support
+
+    agreement, mean = _agreement(points, rivals, says, bounds), 0.0
+    for unit in range(n):
+        sure[unit] *= agreement[unit]
+        mean += sure[unit] * points[AREA, unit] * (1 + 1 / (k * sums[labels[unit], AREA])) / 2
+    for unit in range(n):
+        sure[unit] = min(sure[unit] * mean**_SEVERITY, 1.0)
+    return sure, bounds

@@ -11,7 +11,7 @@ from ifsce.pipeline.compiled.kernels import helper, kernel
 
 # The two pixels of a pair lie this share of the image's side from the spot between them.
 _REACH = 0.015
-_SPOTS = 30_000
+_SPOTS = 16_000
 _MOST = 2**16 - 1
 
 

@@ -1,10 +1,11 @@
 """The energy by which the default judges a partition of colours, and the descent that lowers it.
 
-    energy = log det(W + ridge) / 3 + coherence x mean over classes of (price x roughness + fee / weight^0.5)
+    energy = log det(W + ridge) / 3 + mean over classes of (price x roughness + fee / weight^0.5)
 
 W is the scatter of colour within the classes. Its determinant lets each image set its own metric, in which a
 direction that classes are shaded along counts for little. Roughness is border / sqrt(area), which is least
-for compact shapes and large for speckle. The fee keeps a class from shrinking to a few stray colours.
+for compact shapes and large for speckle; its price grows with the root of the image's coherence. The fee
+keeps a class from shrinking to a few stray colours.
 """
 
 from typing import Any, NamedTuple
@@ -15,17 +16,14 @@ from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Doubles3, Ints2, 
 from ifsce.pipeline.compiled.kernels import helper, kernel
 from ifsce.pipeline.energy.graph import AREA, DEGREE, WEIGHT, Graph
 
-_PRICE = 10.0
-_FEE = 0.08
-# The ridge is a share of W's mean variance, plus a variance that nobody sees. Beyond a few classes, many
-# partitions nearly tie, and a free metric lets a trace of noise decide between them.
-_RIDGE, _FEW, _STIFF_RIDGE, _INVISIBLE = 0.08, 3, 1.0, 1.0
-# The share also grows with that variance, by 1 at this one. Black and white are no shades of one thing.
-_BEYOND_SHADING = 400.0
-# Added to each class's area and weight, so that neither term grows without bound.
-_SPECK = 0.001
-# The price and the fee fall with the image's coherence, down to this share.
-_LEAST_COHERENCE = 0.25
+_PRICE = 6.0
+_FEE = 0.02
+# The ridge is a share of W's mean variance, with the lightness at a share of its own, as it varies more than
+# hue within one thing. Beyond a few classes, many partitions nearly tie, and a free metric would let a trace
+# of noise decide between them.
+_FREE, _FEW, _STIFF = (0.06, 0.16), 3, (1.0, 1.0)
+# These two only keep the terms finite: a variance, and an area or weight.
+_FLAT, _SPECK = 3e-5, 1e-3
 _SWEEPS = 30
 _LEAST_GAIN = 1e-6
 # A class has the sums of its points' rows, with its border in place of their degrees, and then their number.
@@ -42,6 +40,9 @@ class Descents(NamedTuple):
     metric: Doubles3
     """(starts, 3, 3): the gradient of the energy by W, and so the cost of a colour's offset."""
 
+    def rows(self, chosen: list[int]) -> "Descents":
+        return Descents._make(each.take(chosen, axis=0) for each in self)
+
 
 def descend(graph: Graph, starts: Ints2, k: int, *, stiff: bool = False) -> Descents:
     """Move single points between classes while that lowers the energy.
@@ -49,13 +50,15 @@ def descend(graph: Graph, starts: Ints2, k: int, *, stiff: bool = False) -> Desc
     `starts` is (starts, n). Each row has all of the classes 0..k-1, and they keep their numbers. `stiff`
     keeps the metric near that of the space, as it always is for more than a few classes.
     """
-    rate, labels = max(graph.coherence, _LEAST_COHERENCE) / k, starts.copy()
-    terms = _PRICE * rate, _FEE * rate, _STIFF_RIDGE if stiff or k > _FEW else _RIDGE
+    labels = starts.copy()
+    terms = _PRICE * graph.coherence**0.5 / k, _FEE / k, *(_STIFF if stiff or k > _FEW else _FREE)
     return Descents(labels, *_descend(graph.points, graph.edges, graph.scatter, labels, k, *terms))
 
 
 @helper
-def _color_term(scatter: Doubles2, sums: Doubles2, within: Doubles2, metric: Doubles2, ridge: float) -> float:
+def _color_term(
+    scatter: Doubles2, sums: Doubles2, within: Doubles2, metric: Doubles2, ridge: float, dim: float
+) -> float:
     """Return the first term, and write its gradient to `metric`. `within` is scratch."""
     for i in range(3):
         for j in range(3):
@@ -65,18 +68,16 @@ def _color_term(scatter: Doubles2, sums: Doubles2, within: Doubles2, metric: Dou
             mean = sums[group, i] / sums[group, WEIGHT]
             for j in range(3):
                 within[i, j] -= mean * sums[group, j]
-    variance = (within[0, 0] + within[1, 1] + within[2, 2]) / 3
-    growth = (variance / _BEYOND_SHADING) ** 4
-    raised = (ridge + growth) * variance + _INVISIBLE
+    raised = ridge * (dim * within[0, 0] + within[1, 1] + within[2, 2]) / 3 + _FLAT
     for i in range(3):
-        within[i, i] += raised
+        within[i, i] += raised if i else raised / dim
     for i, p, q in (0, 1, 2), (1, 2, 0), (2, 0, 1):
         for j, r, s in (0, 1, 2), (1, 2, 0), (2, 0, 1):
             metric[i, j] = within[p, r] * within[q, s] - within[p, s] * within[q, r]
     determinant = within[0, 0] * metric[0, 0] + within[0, 1] * metric[0, 1] + within[0, 2] * metric[0, 2]
-    raised = (ridge + 5 * growth) * (metric[0, 0] + metric[1, 1] + metric[2, 2]) / 3
+    raised = ridge * (metric[0, 0] / dim + metric[1, 1] + metric[2, 2]) / 3
     for i in range(3):
-        metric[i, i] += raised
+        metric[i, i] += raised if i else raised * dim
         for j in range(3):
             metric[i, j] /= 3 * determinant
     return float(np.log(determinant)) / 3
@@ -142,6 +143,7 @@ def _descend(
     price: float,
     fee: float,
     ridge: float,
+    dim: float,
 ) -> tuple[Doubles1, Doubles1, Doubles3]:
     """A sweep prices every move at once, then makes those that still gain when their turn comes."""
     (runs, n), f = starts.shape, np.float32
@@ -158,7 +160,7 @@ def _descend(
             _add(points, edges, point, np.uint64(labels[point]), join, sums, shared)
         moved = True
         for sweep in range(_SWEEPS + 1):
-            energy[run] = _color_term(scatter, sums, within, metric, ridge)
+            energy[run] = _color_term(scatter, sums, within, metric, ridge, dim)
             if not moved or sweep == _SWEEPS:
                 break
             xx, yy, zz = f(metric[0, 0]), f(metric[1, 1]), f(metric[2, 2])

@@ -1,31 +1,25 @@
 """A histogram as a graph: weighted colours, joined where they lie near each other in the image."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ifsce.pipeline.clustering.kmeans import group_count
-from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Out, Shorts1, Singles1, Singles2
-from ifsce.pipeline.compiled.kernels import helper, kernel
+from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Out, Shorts1, Singles2
+from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.energy.colors import coordinates, weights
 from ifsce.pipeline.energy.contacts import contacts
-from ifsce.pipeline.pixels.color import in_space
 from ifsce.pipeline.stages import recipe
 from ifsce.pipeline.units.order_free import OrderFreeHistogram
 
 WEIGHT, AREA, DEGREE = 3, 4, 5
 """The rows of `Graph.points` that follow the three coordinates."""
-SCALES = {"lab": 1.0, "rgb": 0.3}
-"""What brings each space to a scale where a distance of 1 is just visible."""
-# Below 1, so that a small object of a distinct colour can earn a class.
-_POWER = 0.65
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
     points: Singles2
-    """(6, n): colours about their weighted mean; weights and areas, which sum to 1; the sums of `edges`."""
+    """(6, n): colours, with a weighted mean of 0 and variance of 1; weights and areas, which sum to 1; the
+    sums of `edges`."""
     edges: Singles2
     """(n, n): the share of all contacts that lead from one point to another. The diagonal is zero."""
     scatter: Doubles2
@@ -33,45 +27,30 @@ class Graph:
     coherence: float
     """In 0..1: the correlation between the colours of pixels in contact."""
 
+    def in_metric(self, metric: Doubles2) -> Doubles2:
+        """(n, 3): the colours, in coordinates whose squared distances are those of this (3, 3) form."""
+        return np.asarray(self.points[:WEIGHT].T @ np.linalg.cholesky(metric), float)
+
     def merged(self, groups: Ints1) -> "Graph":
         """The graph of groups of points. `groups` is (n,), from 0 without gaps."""
-        return Graph(*_merged(self.points, self.edges, groups), self.scatter, self.coherence)
+        near = contacts_by_group(self.edges, groups, int(groups.max()) + 1)
+        points, edges = _merged(self.points, near, groups)
+        return replace(self, points=points, edges=edges)
 
 
-@recipe("graph")
-def graph(histogram: OrderFreeHistogram, *, space: str) -> Graph:
-    """A point for each unit, whose weight is a power of its pixels."""
-    colors = in_space(histogram.colors.astype(float), space) * SCALES[space]
-    points, scatter = _points(colors, histogram.counts, _POWER)
-    edges, coherence = _edges(points, contacts(histogram.index, len(colors), int(histogram.counts.sum())))
-    return Graph(points, edges, scatter, coherence)
-
-
-@kernel
-def _points(colors: Doubles2, counts: Ints1, power: float) -> tuple[Singles2, Doubles2]:
-    n = len(counts)
-    points, scatter, mean = np.zeros((6, n), np.float32), np.zeros((3, 3)), np.zeros(3)
-    weights, mass, pixels = np.empty(n), 0.0, 0
-    for unit in range(n):
-        weights[unit] = counts[unit] ** power
-        mass, pixels = mass + weights[unit], pixels + counts[unit]
-        for axis in range(3):
-            mean[axis] += weights[unit] * colors[unit, axis]
-    for unit in range(n):
-        points[WEIGHT, unit], points[AREA, unit] = weights[unit] / mass, counts[unit] / pixels
-        for axis in range(3):
-            points[axis, unit] = colors[unit, axis] - mean[axis] / mass
-        for i in range(3):
-            for j in range(3):
-                scatter[i, j] += float(points[WEIGHT, unit]) * points[i, unit] * points[j, unit]
-    return points, scatter
-
-
-@helper
-def _add_rows(edges: Singles2, degrees: Singles1) -> None:
-    for point in range(len(edges)):
-        for other in range(len(edges)):
-            degrees[other] += edges[point, other]
+@recipe("graph", version=2)
+def graph(histogram: OrderFreeHistogram, *, space: str | None) -> Graph:
+    """A point for each unit. The colours' scale is taken out here, so nothing that follows depends on it."""
+    pixels, colors = int(histogram.counts.sum()), coordinates(histogram.colors, space)
+    points = np.zeros((6, len(colors)), np.float32)
+    points[AREA] = areas = histogram.counts / pixels
+    points[WEIGHT] = weight = weights(colors, areas)
+    colors -= weight @ colors
+    scatter = colors.T * weight @ colors
+    variance = scatter.trace() or 1.0
+    points[:WEIGHT] = colors.T / np.sqrt(variance)
+    edges, coherence = _edges(points, contacts(histogram.index, len(colors), pixels))
+    return Graph(points, edges, scatter / variance, coherence)
 
 
 @kernel
@@ -93,7 +72,8 @@ def _edges(points: Out[Singles2], touches: Shorts1) -> tuple[Singles2, float]:
     for unit in range(n):
         for other in range(np.uint64(unit), np.uint64(n)):
             edges[unit, other] = edges[other, unit]
-    _add_rows(edges, points[DEGREE])
+        for other in range(n):
+            points[DEGREE, other] += edges[unit, other]
 
     step = variance = 0.0
     for axis in range(3):
@@ -104,39 +84,34 @@ def _edges(points: Out[Singles2], touches: Shorts1) -> tuple[Singles2, float]:
         variance += squares - mean * mean
     for unit in range(n):
         step += steps[unit]
-    return edges, max(1 - step / max(variance, 1e-6), 0.0)
+    return edges, max(1 - step / max(variance, 1e-9), 0.0)
 
 
-@helper
-def gather(points: Singles2, edges: Singles2, groups: Ints1, merged: NDArray[Any]) -> Singles2:
-    """Write each group's mean colour, weight and area to `merged`, which is laid out as `points`, and zero.
-
-    Returns (groups, n): the sum of the edges between each group and each point. No group may be empty.
-    """
-    n, count = len(groups), merged.shape[1]
-    near = np.zeros((count, n), np.float32)
-    for point in range(n):
+@kernel
+def contacts_by_group(edges: Singles2, groups: Ints1, count: int) -> Singles2:
+    """(count, n): the sum of the edges between each group and each point. `groups` is (n,), from 0."""
+    near = np.zeros((count, len(groups)), np.float32)
+    for point in range(len(groups)):
         group = np.uint64(groups[point])
-        for field in range(DEGREE):
-            merged[field, group] += points[field, point] * (points[WEIGHT, point] if field < WEIGHT else 1.0)
-        for other in range(n):
+        for other in range(len(groups)):
             near[group, other] += edges[point, other]
-    for each in range(count):
-        for axis in range(3):
-            merged[axis, each] /= merged[WEIGHT, each]
     return near
 
 
 @kernel
-def _merged(points: Singles2, edges: Singles2, groups: Ints1) -> tuple[Singles2, Singles2]:
-    count = group_count(groups)
+def _merged(points: Singles2, near: Singles2, groups: Ints1) -> tuple[Singles2, Singles2]:
+    count = len(near)
     merged, between = np.zeros((6, count), np.float32), np.zeros((count, count), np.float32)
-    near = gather(points, edges, groups, merged)
     for point in range(len(groups)):
         group = np.uint64(groups[point])
+        for field in range(DEGREE):
+            merged[field, group] += points[field, point] * (points[WEIGHT, point] if field < WEIGHT else 1.0)
         for other in range(count):
             between[group, other] += near[other, point]
     for each in range(count):
         between[each, each] = 0
-    _add_rows(between, merged[DEGREE])
+        for axis in range(3):
+            merged[axis, each] /= merged[WEIGHT, each]
+        for other in range(count):
+            merged[DEGREE, other] += between[each, other]
     return merged, between

@@ -1,32 +1,25 @@
-"""The search for the partition of least energy: many starts on a few bins, then the best of them on all."""
+"""The search for the partitions of least energy: many starts on a few bins, of which the best are rivals."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ifsce.pipeline.clustering.kmeans import kmeans_runs
-from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Ints2
-from ifsce.pipeline.energy.descent import descend
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Ints2
+from ifsce.pipeline.energy.descent import Descents, descend
 from ifsce.pipeline.energy.graph import WEIGHT, Graph
-from ifsce.pipeline.pixels.color import in_space
 from ifsce.pipeline.units.order_free import OrderFreeHistogram
 
 _BLOCKS, _BLOCKS_PER_CLASS = 48, 6
-_MOST_STARTS, _FINALISTS = 72, 6
+_STARTS, _COMPARED, _RIVALS = 30, 8, 3
+# With so much more energy than the best, a partition of the bins hardly ever wins on the units.
+_OUT_OF_REACH = 0.15
+# Starts are drawn with the lightness at each of these scales: for classes of one hue, and of one lightness.
+_VIEWS = np.array([[1.5, 1, 1], [0.5, 1, 1], [0.15, 1, 1]])
 # Energies that agree to so many decimals are taken for one partition.
 _DECIMALS = 4
-_LIGHTNESS = {"rgb": np.full(3, 3**-0.5), "lab": np.array([1.0, 0.0, 0.0])}
-_DIMMING = 0.65
-
-
-class Partition(NamedTuple):
-    """One row of `Descents`, with a label for each unit."""
-
-    labels: Ints1
-    energy: float
-    metric: Doubles2
+# Partitions that part less of the weight than this are not rivals.
+_ALIKE = 0.05
 
 
 class Level:
@@ -42,44 +35,58 @@ class Level:
         """(bins, 3), in the graph's space."""
         return self.graph.points[:WEIGHT].T.astype(float)
 
-    def starts(self, colors: Doubles2, k: int, count: int, seed: int) -> Ints2:
-        """(count, bins): partitions by k-means++, of the bins' colours in any space."""
-        weights = np.sqrt(self.graph.points[WEIGHT], dtype=float)
-        return kmeans_runs(colors, weights, k, seed=seed, restarts=count, iterations=1)[0]
+    @cached_property
+    def weights(self) -> Doubles1:
+        return np.asarray(self.graph.points[WEIGHT], float)
 
-    def best(self, starts: Ints2, k: int) -> Partition:
-        """The lowest that descents reach from these partitions of the units, none of which splits a bin."""
+    def starts(self, k: int, count: int, seed: int) -> Ints2:
+        """(about `count`, bins): partitions by k-means++, in each of the views."""
+        chances, each = np.sqrt(self.weights), count // len(_VIEWS)
+        runs = (
+            kmeans_runs(self.colors * view, chances, k, seed=seed + number, restarts=each, iterations=1)[0]
+            for number, view in enumerate(_VIEWS)
+        )
+        return np.concatenate(list(runs))
+
+    def settled(self, starts: Ints2, k: int) -> Descents:
+        """The different ends of descents from these partitions, from the least energy.
+
+        The starts, none of which splits a bin, and the ends have a label for each unit.
+        """
         on_bins = np.empty((len(starts), self.size), np.int64)
         on_bins[:, self.of_unit] = starts
         found = descend(self.graph, on_bins, k)
-        row = found.energy.argmin()
-        return Partition(found.labels[row, self.of_unit], found.energy[row], found.metric[row])
+        return self.on_units(found.rows(_different(found.energy)))
+
+    def on_units(self, found: Descents) -> Descents:
+        return found._replace(labels=found.labels.take(self.of_unit, axis=1))
 
 
-def finest_level(histogram: OrderFreeHistogram, graph: Graph, k: int, *, binned: bool) -> Level:
-    """What gets a label: the units or, if `binned`, the given threshold's bins where there are k."""
-    return Level(graph, histogram.bins(at_least=k).of_unit if binned else None)
+def _different(energies: Doubles1) -> list[int]:
+    """A row for each energy, from the least."""
+    rows = {energy: row for row, energy in enumerate(energies.round(_DECIMALS).tolist())}
+    return [rows[energy] for energy in sorted(rows)]
 
 
-def search(
-    histogram: OrderFreeHistogram, graph: Graph, k: int, *, spaces: Sequence[str], binned: bool, seed: int
-) -> Partition:
-    """The best partition found. It has all of k classes, and there are at least k units.
+def _unlike(partitions: Ints2, weights: Doubles1, k: int) -> list[int]:
+    """The rows that are not much like an earlier one."""
+    count = len(partitions)
+    members = (partitions[:, None] == np.arange(k)[:, None]).reshape(count * k, -1).astype(float)
+    shared = (members * weights @ members.T).reshape(count, k, count, k).max(axis=1).sum(axis=2)
+    alike = np.minimum(shared, shared.T) > 1 - _ALIKE
+    return [row for row, others in enumerate(alike.tolist()) if not any(others[:row])]
 
-    Starts are drawn in each of `spaces`. The first is the graph's, and is also seen with its lightness
-    dimmed, for classes that differ in hue alone.
+
+def search(histogram: OrderFreeHistogram, graph: Graph, k: int, *, binned: bool, seed: int) -> Descents:
+    """The best partition of the bins that is found, then its rivals. There are at least k units.
+
+    The bins are the first boxes of the lattice or, if `binned`, those of the given threshold.
     """
-    finest = finest_level(histogram, graph, k, binned=binned)
-    coarse = finest if binned else Level(graph, histogram.blocks(max(_BLOCKS, _BLOCKS_PER_CLASS * k)))
-    axis = _LIGHTNESS[spaces[0]]
-    views = [
-        coarse.colors,
-        coarse.colors - _DIMMING * (coarse.colors * axis).sum(axis=1, keepdims=True) * axis,
-    ]
-    views += [in_space(histogram.merged(coarse.of_unit)[0], space) for space in spaces[1:]]
-    count = min(8 * k * k, _MOST_STARTS) // len(views)
-    starts = [coarse.starts(colors, k, count, seed + number) for number, colors in enumerate(views)]
-    found = descend(coarse.graph, np.concatenate(starts), k)
-    rows = {energy: row for row, energy in enumerate(found.energy.round(_DECIMALS).tolist())}
-    finalists = found.labels[[rows[energy] for energy in sorted(rows)[:_FINALISTS]]]
-    return finest.best(finalists.take(coarse.of_unit, axis=1), k)
+    bins = histogram.level(at_least=k) if binned else histogram.blocks(max(_BLOCKS, _BLOCKS_PER_CLASS * k))
+    level = Level(graph, bins)
+    found = descend(level.graph, level.starts(k, _STARTS, seed), k)
+    rows = _different(found.energy)[:_COMPARED]
+    rows = [row for row in rows if found.energy[row] < found.energy[rows[0]] + _OUT_OF_REACH]
+    if len(rows) > 1:
+        rows = [rows[each] for each in _unlike(found.labels[rows], level.weights, k)]
+    return level.on_units(found.rows(rows[:_RIVALS]))

@@ -1,4 +1,4 @@
-"""The default's first and last steps: the search starts the paper's fits, and judges their consensus."""
+"""The default's first and last steps: the search starts the paper's fits, and judges their members."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,66 +6,80 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifsce.pipeline.classes import Classes, classes, undivided
+from ifsce.pipeline.clustering.interval_cmeans import pairs_of
 from ifsce.pipeline.clustering.kmeans import group_means
-from ifsce.pipeline.clustering.mcla import mcla
-from ifsce.pipeline.clustering.spectral import eigen
-from ifsce.pipeline.compiled.arrays import Bytes1
+from ifsce.pipeline.clustering.mcla import VARIANT, mcla
+from ifsce.pipeline.clustering.validity import best_fits
+from ifsce.pipeline.compiled.arrays import Bytes2, Ints1, Ints2
 from ifsce.pipeline.energy.choose_k import count_classes
 from ifsce.pipeline.energy.confidence import doubt
+from ifsce.pipeline.energy.descent import Descents
 from ifsce.pipeline.energy.graph import WEIGHT, Graph
-from ifsce.pipeline.energy.search import finest_level, search
+from ifsce.pipeline.energy.reasons import reason
+from ifsce.pipeline.energy.search import Level, search
 from ifsce.pipeline.paper.members import Members
 from ifsce.pipeline.paper.memberships import Memberships, fitted, unfitted
 from ifsce.pipeline.stages import recipe
+from ifsce.pipeline.units.exposure import empty_frame
 from ifsce.pipeline.units.order_free import OrderFreeHistogram
 
-_BINS_PER_CLASS = 2
 # A descent follows the fits, so they may stop sooner than the paper's.
-_TOLERANCE = 3e-3
+_TOLERANCE = 1e-2
 # The fits are no more exact than these bits of a float32, and the others would not compress in the store.
 _LEADING_BITS = np.uint32(0xFFFF0000)
+# What is left of the confidence where a plain check fails.
+_DISCREDITED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class GuidedMemberships(Memberships):
-    """The centres are in the metric of the start."""
+    """The pairs take the starts in turn. The centres are in the mean of the starts' metrics."""
 
-    start: Bytes1
-    """(units,): the best partition that the search found, from 0."""
+    starts: Bytes2
+    """(rivals, units): the best partition that the search found, then those that nearly tie, from 0."""
+
+    def chosen(self, count: int) -> Ints1:
+        """The starts share the count, so that each has members."""
+        rivals, found = min(max(len(self.starts), 1), len(self.pairs)), []
+        for rival, (mxb, mpbm) in enumerate(self.validity[first::rivals].T for first in range(rivals)):
+            found.append(rival + rivals * best_fits(mxb, mpbm, (count + rivals - 1 - rival) // rivals))
+        return np.concatenate(found)
 
 
-@recipe("guided_memberships")
+@recipe("guided_memberships", version=2)
 def guided_memberships(
     histogram: OrderFreeHistogram,
     graph: Graph,
     *,
     k: int | None,
     max_k: int | None,
-    spaces: Sequence[str],
     binned: bool,
     fuzzifiers: Sequence[float],
     seed: int,
 ) -> GuidedMemberships:
     """Fit k classes, or as many as the image has colours. Without k, choose one up to `max_k`."""
+    pairs = pairs_of(*fuzzifiers)
     if not histogram.counts.size:
-        return GuidedMemberships(**vars(unfitted(fuzzifiers)), start=np.empty(0, np.uint8))
+        return GuidedMemberships(**vars(unfitted(pairs)), starts=np.empty((0, 0), np.uint8))
     k = k or count_classes(histogram, graph, max_k or 1, seed=seed)
     k = min(k, len(histogram.counts))
-    start = search(histogram, graph, k, spaces=spaces, binned=binned, seed=seed)
+    found = search(histogram, graph, k, binned=binned, seed=seed)
 
-    level = histogram.bins(at_least=k if binned else _BINS_PER_CLASS * k).of_unit
-    cells = level * k + start.labels
-    bins = (np.bincount(cells) > 0).cumsum()[cells] - 1
-    values, axes = eigen(start.metric)
-    points = graph.points[:WEIGHT].T.astype(float) @ (axes.T * np.sqrt(values))
+    # The fits need few bins, but must be able to follow the border of every start.
+    bins = histogram.level(at_least=k) if binned else histogram.blocks(k)
+    for labels in found.labels:
+        cells = bins * k + labels
+        bins = (np.bincount(cells) > 0).cumsum()[cells] - 1
+    points = graph.in_metric(found.metric.mean(axis=0))
     weights = graph.points[WEIGHT].astype(float)
-    centers = group_means(points, weights, start.labels)[0]
-    fits = fitted(bins, *group_means(points, weights, bins), centers, fuzzifiers, _TOLERANCE)
+    centers = np.array([group_means(points, weights, labels)[0] for labels in found.labels])
+    in_turn = centers[np.arange(len(pairs)) % len(centers)]
+    fits = fitted(bins, *group_means(points, weights, bins), in_turn, pairs, _TOLERANCE)
     fits.values.view(np.uint32)[...] &= _LEADING_BITS
-    return GuidedMemberships(**vars(fits), start=start.labels.astype(np.uint8))
+    return GuidedMemberships(**vars(fits), starts=found.labels.astype(np.uint8))
 
 
-@recipe("guided_ensemble")
+@recipe(f"guided_ensemble{VARIANT}", version=2)
 def guided_ensemble(
     histogram: OrderFreeHistogram,
     graph: Graph,
@@ -75,15 +89,34 @@ def guided_ensemble(
     binned: bool,
     seed: int,
 ) -> Classes:
-    """The members' consensus after a descent, unless the start has less energy."""
-    k, counts = memberships.values.shape[1], histogram.counts
+    """The least energy that the starts, the members or their consensus descend to. The others are rivals."""
+    k, counts = memberships.k, histogram.counts
     if k < 2:
-        return undivided(histogram)
-    consensus = mcla(members.labels.astype(np.int64), counts.astype(float), k, seed=seed).labels
-    rivals = [memberships.start, consensus][: 1 + bool(np.bincount(consensus, minlength=k).all())]
-    best = finest_level(histogram, graph, k, binned=binned).best(np.array(rivals, np.int64), k)
-    confidence, bounds = doubt(graph, best.labels, best.metric, members.labels, k)
-    mxb, mpbm = memberships.validity.T
-    return classes(
-        histogram, best.labels, confidence, mxb=mxb.min(), mpbm=mpbm.max(), bounds=bounds * counts.sum()
-    )
+        return undivided(histogram, empty_frame(histogram) if k else "")
+    voters = members.labels.astype(np.int64)
+    consensus = mcla(voters, counts.astype(float), k, seed=seed).labels
+    starts = _whole(np.vstack([memberships.starts, voters - 1, consensus]), k)
+    level = Level(graph, histogram.level(at_least=k) if binned else None)
+    return judged(histogram, graph, level.settled(starts, k), memberships)
+
+
+def judged(histogram: OrderFreeHistogram, graph: Graph, rivals: Descents, fits: Memberships) -> Classes:
+    """The classes of the first rival, with what the others and the plain checks say of them."""
+    (confidence, bounds), (mxb, mpbm) = doubt(graph, rivals, fits.k), fits.validity.T
+    bounds *= histogram.counts.sum()
+    found = classes(histogram, rivals.labels[0], confidence, mxb=mxb.min(), mpbm=mpbm.max(), bounds=bounds)
+    fault = empty_frame(histogram) or reason(graph, found.labels.astype(np.int64), fits.k, rivals.metric[0])
+    return found.doubted(fault, _DISCREDITED) if fault else found
+
+
+def _whole(partitions: Ints2, k: int) -> Ints2:
+    """Those that have all of the classes 0..k-1, once each however they number them."""
+    firsts = (partitions[:, None] == np.arange(k)[:, None]).argmax(axis=2)
+    firsts.sort(axis=1)
+    # Two classes both seem to begin at the first unit only if one is empty.
+    rows = np.flatnonzero(firsts[:, 1])
+    found: dict[bytes, int] = {}
+    for row in rows.tolist():
+        numbers = partitions[row, firsts[row]].argsort()
+        found.setdefault(numbers[partitions[row]].tobytes(), row)
+    return partitions[list(found.values())]

@@ -16,12 +16,11 @@ def histogram_stage(settings: Settings) -> Stage:
 
 
 def declare(settings: Settings) -> Method:
-    spaces = [settings.space] if settings.space else ["lab", "rgb"]
     common = {"binned": settings.threshold is not None, "seed": settings.seed}
-    fitting = fitting_options(settings) | common | {"spaces": spaces}
+    fitting = fitting_options(settings) | common
 
     bins = histogram_stage(settings)
-    contacts = Stage("graph", graph, (bins,), {"space": spaces[0]}, cheap=True)
+    contacts = Stage("graph", graph, (bins,), {"space": settings.space}, cheap=True)
     fits = Stage("memberships", guided_memberships, (bins, contacts), fitting)
     partitions = members_stage(settings, bins, fits)
     return Method(

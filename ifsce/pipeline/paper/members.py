@@ -8,6 +8,7 @@ from ifsce.pipeline.classes import merged_as_shown, ranked
 from ifsce.pipeline.clustering.kmeans import group_means, kmeans_runs
 from ifsce.pipeline.clustering.spectral import embed
 from ifsce.pipeline.compiled.arrays import Bytes2, Doubles2
+from ifsce.pipeline.compiled.blas import one_thread
 from ifsce.pipeline.paper.memberships import Memberships
 from ifsce.pipeline.paper.nystrom import Nystrom
 from ifsce.pipeline.stages import recipe
@@ -25,6 +26,7 @@ class Members:
 
 
 @recipe("members")
+@one_thread()
 def members(histogram: Histogram, memberships: Memberships, nystrom: Nystrom, *, seed: int) -> Members:
     """Cluster each spectral embedding by k-means. As in the paper, the bins go without their counts."""
     _, k, bins = memberships.values.shape

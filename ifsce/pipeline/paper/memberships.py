@@ -7,7 +7,7 @@ import numpy as np
 
 from ifsce.pipeline.clustering.interval_cmeans import TOLERANCE, interval_fcm, pairs_of
 from ifsce.pipeline.clustering.kmeans import kmeans
-from ifsce.pipeline.clustering.validity import validity
+from ifsce.pipeline.clustering.validity import best_fits, validity
 from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Singles2, Singles3, Unsigned, narrowed
 from ifsce.pipeline.paper.choose_k import choose_k
 from ifsce.pipeline.pixels.color import in_space
@@ -30,9 +30,17 @@ class Memberships:
     validity: Doubles2
     """(pairs, 2): MXB and MPBM, infinite where undefined."""
 
+    @property
+    def k(self) -> int:
+        return int(self.values.shape[1])
+
     def of(self, row: int) -> Singles2:
         """(units, k): the memberships under one pair. The units of one bin have equal rows."""
         return self.values[row, :, self.bins]
+
+    def chosen(self, count: int) -> Ints1:
+        """The rows of the pairs that become members: the best `count` by each index, in order of MXB."""
+        return best_fits(self.validity[:, 0], self.validity[:, 1], count)
 
 
 @recipe("memberships")
@@ -47,13 +55,14 @@ def memberships(
 ) -> Memberships:
     """Fit k classes, or as many as the image has colours. Without k, choose one up to `max_k`."""
     k = min(k or choose_k(histogram, max_k=max_k or 1, space=space, seed=seed), len(histogram.counts))
+    pairs = pairs_of(*fuzzifiers)
     if k == 0:
-        return unfitted(fuzzifiers)
+        return unfitted(pairs)
     bins = histogram.bins(at_least=k)
     points = in_space(bins.colors, space)
     # Without the counts, a small object of a distinct colour gets a centre of its own.
     start = kmeans(points, np.ones(len(points)), k, seed=seed, restarts=_RESTARTS).centers
-    return fitted(bins.of_unit, points, bins.counts, start, fuzzifiers)
+    return fitted(bins.of_unit, points, bins.counts, start, pairs)
 
 
 def fitted(
@@ -61,18 +70,16 @@ def fitted(
     points: Doubles2,
     weights: Doubles1,
     start: Doubles2,
-    fuzzifiers: Sequence[float],
+    pairs: Doubles2,
     tolerance: float = TOLERANCE,
 ) -> Memberships:
-    """Fit every pair from the centres `start`. `bins` gives each unit's row of `points` and `weights`."""
-    pairs = pairs_of(*fuzzifiers)
+    """Fit every pair from `start`, as `interval_fcm` does. `bins` gives each unit's row of `points`."""
     fits = interval_fcm(points, weights, start, pairs, tolerance)
     indices = np.array(validity(points, weights, fits.centers, fits.memberships)).T.copy()
     return Memberships(pairs, narrowed(bins, len(points)), fits.memberships, fits.centers, indices)
 
 
-def unfitted(fuzzifiers: Sequence[float]) -> Memberships:
+def unfitted(pairs: Doubles2) -> Memberships:
     """The record of an image with no pixels kept."""
-    pairs = pairs_of(*fuzzifiers)
     values, centers = np.empty((len(pairs), 0, 0), np.float32), np.empty((len(pairs), 0, 3), np.float32)
     return Memberships(pairs, np.empty(0, np.uint8), values, centers, np.full(pairs.shape, np.inf))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifsce.pipeline.clustering.validity import best_fits
 from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Singles2, Singles3, Unsigned, narrowed
 from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.paper.memberships import Memberships
@@ -40,7 +39,7 @@ class Nystrom:
 @recipe("nystrom")
 def nystrom(histogram: Histogram, memberships: Memberships, *, best_pairs: int, landmarks: int) -> Nystrom:
     """Up to `landmarks` bins, every bin is a landmark. There are never fewer landmarks than classes."""
-    chosen = best_fits(memberships.validity[:, 0], memberships.validity[:, 1], best_pairs)
+    chosen = memberships.chosen(best_pairs)
     _, k, bins = memberships.values.shape
     landmarks = min(max(landmarks, k), bins)
     order = np.arange(bins)

@@ -6,22 +6,18 @@ from ifsce.pipeline.units.histogram import Histogram
 
 # The colours of fewer pixels than this share are hot pixels, or the far tails of noise.
 _STRAY = 2e-4
-# In 8-bit levels: as near as this to black or white, and half as near to each other, nothing can be made out.
+# In 8-bit levels: nothing can be made out within this of black or white, or a quarter of it of the mean.
 _NEAR = 16
 
 
 def empty_frame(histogram: Histogram) -> str:
     """What is wrong with the frame, as it is shown, or else "". It needs at least one pixel."""
-    shown = histogram.shown.T
-    order = shown.argsort(axis=1)
-    passed = histogram.counts[order].cumsum(axis=1) / histogram.counts.sum()
-    inner = np.array([(passed <= _STRAY).sum(axis=1), (passed < 1 - _STRAY).sum(axis=1)])
-    channels = np.arange(3)
-    low, high = shown[channels, order[channels, inner]].tolist()
-    if max(high) < _NEAR:
-        return "The frame is black, or nearly."
-    if min(low) > 255 - _NEAR:
-        return "The frame is burnt out."
-    if all(top - bottom < _NEAR / 2 for bottom, top in zip(low, high, strict=True)):
-        return "The frame is blank."
-    return ""
+    shown, counts = np.ascontiguousarray(histogram.shown.T), histogram.counts
+    pixels = counts.sum()
+    exceptions = {
+        "The frame is black, or nearly.": shown >= _NEAR,
+        "The frame is burnt out.": shown <= 255 - _NEAR,
+        "The frame is blank.": abs(shown - (shown @ counts / pixels)[:, None]) >= _NEAR / 4,
+    }
+    faults = (fault for fault, beyond in exceptions.items() if counts @ beyond.any(axis=0) <= _STRAY * pixels)
+    return next(faults, "")

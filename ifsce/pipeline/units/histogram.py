@@ -74,10 +74,14 @@ class Histogram:
         """(units, 3): mean RGB, as shown. It differs for a stretched or evenly lit picture, and for bands."""
         return self.display if len(self.display) else self.colors
 
-    def bins(self, at_least: int = 1) -> Bins:
-        """The coarsest level with so many bins; failing that, the units themselves."""
+    def level(self, at_least: int = 1) -> Ints1:
+        """(units,): the coarsest level with so many bins; failing that, the units themselves."""
         enough = (level for level in self.levels if level.size and level.max() >= at_least - 1)
-        of_unit = next(enough, np.arange(len(self.counts))).astype(np.int64)
+        return next(enough, np.arange(len(self.counts))).astype(np.int64)
+
+    def bins(self, at_least: int = 1) -> Bins:
+        """That level, with its colours and pixels."""
+        of_unit = self.level(at_least)
         return Bins(of_unit, *self.merged(of_unit))
 
     def merged(self, groups: NDArray[Any]) -> tuple[Doubles2, Doubles1]:

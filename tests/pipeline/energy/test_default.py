@@ -5,8 +5,11 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 from skimage.data import astronaut, coffee
+from skimage.filters import threshold_otsu
 
+from benchmarks import sets
 from ifsce import read_image, segment
 from ifsce.pipeline.metrics import shared_pixels, table_scores
 from tests import naive
@@ -110,11 +113,95 @@ def test_confidence_is_lower_where_labels_are_wrong_and_bounds_hold_the_truth():
     np.testing.assert_allclose(clean.bounds, np.tile(clean.fractions, (2, 1)).T, atol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "k", "floor"), [("cwfid", 2, 0.93), ("wbc1", 3, 0.89), ("wbc2", 3, 0.607)])
-def test_labelled_sets_score_above_k_means(data, name, k, floor):
-    found = []
-    for path in sorted((data / name / "images").iterdir()):
-        with Image.open(next((data / name / "truth").glob(f"{path.stem}.*"))) as truth:
-            classes = (np.asarray(truth.convert("L")).astype(int) + 64) // 128
-        found.append(scores(segment(read_image(path), k).labels, classes)["miou"])
-    assert np.mean(found) >= floor
+def blobs(share, size=3):
+    field = gaussian_filter(np.random.default_rng(1).normal(size=(200, 200)), size)
+    return field > np.quantile(field, 1 - share)
+
+
+def noisy(image, noise):
+    return np.random.default_rng(0).normal(image, noise).round().clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("k", [2, None])
+@pytest.mark.parametrize("tint", [1, (1, 1, 1), (0.6, 1, 0.8)], ids=["grey", "colour noise", "tinted"])
+@pytest.mark.parametrize("share", [0.15, 0.5])
+def test_phases_of_low_contrast_are_told_apart(share, tint, k):
+    phase = blobs(share)
+    result = segment(noisy((120 + 12 * phase)[..., None] * np.array(tint), 3), k)
+    assert result.fractions == pytest.approx([1 - share, share], abs=0.025)
+    assert result.reason == ""
+
+
+def test_a_few_bright_nuclei_do_not_take_the_class_of_all():
+    nuclei = blobs(0.15, 5)
+    image = noisy(10 + 50 * nuclei + 70 * blobs(0.01, 5), 5)
+    assert scores(segment(image, 2).labels, nuclei)["miou"] > 0.98
+
+
+def test_a_rare_hue_gets_a_class_before_a_broad_shade_does():
+    lesion, shade = blobs(0.01, 5), gaussian_filter(np.random.default_rng(2).normal(size=(200, 200)), 4)
+    image = (
+        np.where(lesion[..., None], (130, 110, 70), (90, 140, 70))
+        * (1 + 0.15 * shade / shade.std())[..., None]
+    )
+    assert scores(segment(noisy(image, 2), 2).labels, lesion)["miou"] > 0.95
+    assert scores(segment(noisy(image, 2), 2, method="kmeans").labels, lesion)["miou"] < 0.5
+
+
+def test_a_near_tie_shows_in_the_members_the_confidence_and_the_bounds():
+    def thirds(middle):
+        return segment(noisy(np.repeat([[40, middle, 200]], 60, axis=1).repeat(120, axis=0), 2), 2)
+
+    tied, plain = thirds(120), thirds(60)
+    assert {round(float((member == 1).mean()), 2) for member in tied.members.values()} == {0.33, 0.67}
+    np.testing.assert_allclose(tied.bounds, [[1 / 3, 2 / 3]] * 2, atol=0.1)
+    assert tied.mean_confidence < 0.4 < 0.9 < plain.mean_confidence
+    assert np.ptp(plain.bounds, axis=1).max() < 0.03
+
+
+def glints():
+    """Plants on soil, whose grains glint with a long tail."""
+    shine = np.random.default_rng(3).exponential(1, (200, 200, 1)) ** 2 * (2, 0, 2)
+    return noisy(np.where(blobs(0.3, 8)[..., None], (40, 150, 50), np.add((90, 80, 70), shine)), 5)
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+@pytest.mark.parametrize(
+    ("image", "k", "words"),
+    [
+        (glints(), 3, "is a sliver"),
+        (np.pad(np.full((2, 2), 250, np.uint8), 50, constant_values=99), 2, "Class 2 is a sliver, 0.04%"),
+        (noisy(np.tile(np.linspace(60, 200, 200), (200, 1)), 1), 2, "follows no edge"),
+        (noisy(np.full((200, 200), 128), 12), 2, "cuts through noise"),
+        (PHOTOGRAPH // 20, 2, "black"),
+        (np.full((9, 9), 255, np.uint8), None, "burnt out"),
+    ],
+)
+def test_a_plain_fault_is_named(image, k, words, smooth):
+    result = segment(image, k, smooth=smooth, light="fixed")
+    assert words in result.reason
+    assert result.k == 1 or result.mean_confidence <= 0.5
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_right_mask_has_no_reason(name):
+    assert [segment(painting(k, k, name)[0], k).reason for k in range(2, 6)] == [""] * 4
+
+
+@pytest.mark.parametrize("name", ["control", "inhibition"])
+def test_real_nuclei_have_about_otsus_area(data, name):
+    image = read_image(data / f"science/fluorescence/xy_8bit__nuclei_PLK1_{name}.tif")
+    otsu = (image > threshold_otsu(image.ravel())).mean()
+    assert segment(image, 2).fractions[1] == pytest.approx(otsu, abs=0.03)
+
+
+def test_labelled_sets_score_above_k_means(data):
+    """About ten images of each set keep this short."""
+    gains = {}
+    for name in sets.NAMES:
+        some = sets.samples(name)[:: 1 + len(sets.samples(name)) // 12]
+        ours = [sets.table(segment(each.image, each.k).labels, each.truth) for each in some]
+        theirs = [sets.table(*sets.kmeans_labels([each.image], each.k), each.truth) for each in some]
+        gains[name] = sets.matched_per_image(ours) - sets.matched_per_image(theirs)
+    assert min(gains.values()) > -0.03, gains
+    assert np.mean(list(gains.values())) > 0.09, gains

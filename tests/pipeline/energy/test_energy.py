@@ -1,21 +1,23 @@
 """The default's kernels, each against a slow and obvious twin."""
 
-from itertools import combinations
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import skimage.data
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import mahalanobis
 from skimage.color import rgb2lab
 from skimage.data import coffee
 
 import ifsce
-from ifsce.pipeline.energy import choose_k, descent
+from ifsce.pipeline.energy import choose_k, colors, descent
 from ifsce.pipeline.energy.confidence import doubt
 from ifsce.pipeline.energy.contacts import contacts
 from ifsce.pipeline.energy.graph import AREA, WEIGHT, graph
 from ifsce.pipeline.energy.search import Level, search
+from ifsce.pipeline.energy.traits import traits
 from ifsce.pipeline.pixels.picture import picture
 from ifsce.pipeline.units.order_free import UNITS, order_free_histogram
 
@@ -50,16 +52,17 @@ def class_means(colors, weights, labels):
 def naive_energy(units, labels):
     colors, weights, areas = units.points[:WEIGHT].T.astype(float), units.points[WEIGHT], units.points[AREA]
     offsets, k = colors - class_means(colors, weights, labels)[labels], labels.max() + 1
+    ridge, dim = descent._FREE if k <= 3 else descent._STIFF
+    offsets[:, 0] *= dim**0.5
     within = offsets.T * weights @ offsets
-    variance = within.trace() / 3
-    share = (descent._RIDGE if k <= 3 else descent._STIFF_RIDGE) + (variance / descent._BEYOND_SHADING) ** 4
-    ridge = share * variance + descent._INVISIBLE
+    within += (ridge * within.trace() / 3 + descent._FLAT) * np.eye(3)
+    price = descent._PRICE * units.coherence**0.5
     shapes = [
-        descent._PRICE * units.edges[own][:, ~own].sum() / np.sqrt(areas[own].sum() + descent._SPECK)
+        price * units.edges[own][:, ~own].sum() / np.sqrt(areas[own].sum() + descent._SPECK)
         + descent._FEE / np.sqrt(weights[own].sum() + descent._SPECK)
         for own in (labels == c for c in range(k))
     ]
-    return np.linalg.slogdet(within + ridge * np.eye(3))[1] / 3 + units.coherence * np.mean(shapes)
+    return np.log(np.linalg.det(within) / dim) / 3 + np.mean(shapes)
 
 
 @given(
@@ -92,7 +95,7 @@ def test_the_histogram_describes_its_pixels(seed, colors, spread, threshold):
         np.testing.assert_array_equal(level, squares[:, leaders].argmin(axis=1))
 
 
-@pytest.mark.parametrize(("shape", "reach"), [((1, 1), 1), ((2, 9), 1), ((31, 40), 1), ((120, 161), 2)])
+@pytest.mark.parametrize(("shape", "reach"), [((1, 1), 1), ((2, 9), 1), ((31, 40), 1), ((100, 141), 2)])
 def test_a_small_image_has_all_its_contacts_counted(shape, reach):
     index = np.random.default_rng(0).integers(0, 8, shape, np.uint8)
     table = np.zeros((7, 7), int)
@@ -103,10 +106,10 @@ def test_a_small_image_has_all_its_contacts_counted(shape, reach):
 
 def test_the_graph_has_the_colours_and_contacts_of_the_pixels(histogram, units):
     colors, pairs = rgb2lab(histogram.colors / 255), pairs_of(histogram.index, 1)
-    np.testing.assert_allclose(units.points[:3].T, colors - units.points[WEIGHT] @ colors, atol=0.03)
-    np.testing.assert_allclose(
-        units.scatter, np.cov(colors.T, aweights=units.points[WEIGHT], ddof=0), rtol=2e-3
-    )
+    scatter = np.cov(colors.T, aweights=units.points[WEIGHT], ddof=0)
+    scaled = (colors - units.points[WEIGHT] @ colors) / scatter.trace() ** 0.5
+    np.testing.assert_allclose(units.points[:3].T, scaled, atol=1e-3)
+    np.testing.assert_allclose(units.scatter, scatter / scatter.trace(), rtol=2e-3)
     dark = colors[:, 0] < 40
     assert 2 * units.edges[dark][:, ~dark].sum() == pytest.approx(
         (np.diff(dark[pairs]) != 0).mean(), rel=1e-5
@@ -130,7 +133,7 @@ def test_a_descent_ends_where_no_move_gains(histogram, units, k, bins):
     for point in range(0, bins, bins // 10):
         moved = np.where(np.arange(bins) == point, (labels + 1) % k, labels)
         # The descent holds the metric still while it prices a move, and so may pass over a slight gain.
-        assert len(set(moved)) < k or naive_energy(units, moved[level.of_unit]) > reached - 2e-3
+        assert len(set(moved)) < k or naive_energy(units, moved[level.of_unit]) > reached - 0.6 / bins
 
 
 def test_the_search_finds_the_least_energy_of_all_partitions():
@@ -138,56 +141,83 @@ def test_the_search_finds_the_least_energy_of_all_partitions():
     units, bins = graph(histogram, space="lab"), histogram.bins().of_unit
     assert 6 <= bins.max() <= 10
     least = min(naive_energy(units, 2 * mask >> bins & 1) for mask in range(1, 2 ** bins.max()))
-    assert search(histogram, units, 2, spaces=["lab"], binned=True, seed=0).energy == pytest.approx(
-        least, abs=1e-4
-    )
+    assert search(histogram, units, 2, binned=True, seed=0).energy[0] == pytest.approx(least, abs=1e-4)
+
+
+def test_a_colour_weighs_more_the_further_it_lies_from_the_main_axis():
+    rng = np.random.default_rng(0)
+    points, areas = rng.normal(size=(50, 3)) @ rng.normal(size=(3, 3)), rng.dirichlet(np.ones(50))
+    mean, covariance = areas @ points, np.cov(points.T, aweights=areas, ddof=0)
+    faint = colors._FAINT * covariance.trace()
+    inverse = np.linalg.inv(covariance + faint * np.eye(3))
+    far = np.array([mahalanobis(point, mean, inverse) ** 2 for point in points])
+    expected = areas * (1 + (far - ((points - mean) ** 2).sum(axis=1) / (covariance.trace() + faint)) / 8)
+    np.testing.assert_allclose(colors.weights(points, areas), expected / expected.sum())
+    np.testing.assert_allclose(colors.weights(points[:, :1] * [1, 2, -1], areas), areas)
+
+
+@given(gain=st.floats(0.05, 20), offset=st.floats(-100, 100))
+def test_the_graph_of_a_grey_image_is_free_of_gain_and_offset(gain, offset):
+    plain = order_free_histogram(picture(IMAGE[..., 1]), threshold=None)
+    moved = replace(plain, colors=(plain.colors * gain + offset).astype(np.float32))
+    np.testing.assert_allclose(graph(moved, space=None).points, graph(plain, space=None).points, atol=1e-4)
 
 
 def test_the_traits_of_a_partition_are_those_of_its_pixels(histogram, units):
-    labels = np.digitize(units.points[0], [-15, 15])
-    found = choose_k.traits(histogram, Level(units), labels, 3)
-    colors, pairs = units.points[:3].T, pairs_of(histogram.index, 1)
+    labels = np.digitize(units.points[0], [-0.5, 0.5])
+    pairs, pixel_labels = pairs_of(histogram.index, 1), labels[histogram.index - 1]
     pairs = np.concatenate([pairs, pairs[:, ::-1]])
-    means, pixel_labels = class_means(colors, units.points[WEIGHT], labels), labels[histogram.index - 1]
-    steps, gaps, separations = [], [], []
-    for a, b in combinations(range(3), 2):
-        across, apart = pairs[(labels[pairs] == (a, b)).all(axis=1)], means[b] - means[a]
-        steps.append(np.diff(colors[across], axis=1)[:, 0].mean(axis=0) @ apart / (apart @ apart))
+
+    def between(a, b):
         one, other = IMAGE[pixel_labels == a], IMAGE[pixel_labels == b]
-        apart = one.mean(axis=0) - other.mean(axis=0)
-        gaps.append(apart @ apart)
-        separations.append(2 * gaps[-1] / ((one @ apart).std() + (other @ apart).std()))
+        across, apart = pairs[(labels[pairs] == (b, a)).all(axis=1)], one.mean(axis=0) - other.mean(axis=0)
+        step = np.diff(histogram.colors[across], axis=1)[:, 0].mean(axis=0) @ apart / (apart @ apart)
+        return min(step, 1), apart @ apart, 2 * apart @ apart / ((one @ apart).std() + (other @ apart).std())
+
     first, second = labels[pairs].T
-    thinness = max(((first == c) & (second != c)).mean() / (pixel_labels == c).mean() for c in range(3))
-    assert found == pytest.approx((thinness, min(steps), min(gaps), min(separations)), rel=0.01)
-
-    offsets = [(w, colors - class_means(colors, w, labels)[labels]) for w in units.points[[WEIGHT, AREA]]]
-    scatters = np.array([w @ (offset**2).sum(axis=1) + choose_k._INVISIBLE for w, offset in offsets])
-    spread = np.mean(np.log(scatters) + (scatters / choose_k._MOTLEY - 1).clip(0))
-    assert choose_k._spread(units.points, labels, 3) == pytest.approx(spread, abs=1e-4)
+    for own, found in enumerate(
+        np.transpose(traits(units, labels, 3, histogram.colors, histogram.scatter[0] / IMAGE.size))
+    ):
+        area, least = (pixel_labels == own).mean(), np.min([between(own, c) for c in {0, 1, 2} - {own}], 0)
+        assert found == pytest.approx([area, ((first == own) & (second != own)).mean() / area, *least], 0.01)
 
 
-def test_doubt_follows_from_memberships_contacts_and_members(units):
-    colors, weights, areas = units.points[:3].T, units.points[WEIGHT], units.points[AREA]
-    labels, shifted = (np.digitize(colors[:, 0], cuts) for cuts in ([-15, 15], [-15, 8]))
-    metric = np.array([[2.0, 0.5, 0], [0.5, 1, 0], [0, 0, 3]])
-    confidence, bounds = doubt(units, labels, metric, np.array([1 + labels, 3 - shifted], np.uint8), 3)
+def test_the_spread_is_that_of_the_pixels(histogram, units):
+    labels, unit = (units.points[0] > 0).astype(int), histogram.index.ravel() - 1
 
-    offsets, own, other = (
-        colors[:, None] - class_means(colors, weights, labels),
-        *np.eye(3)[[labels, shifted]],
+    def within(values):
+        return sum(values[labels[unit] == c].var(axis=0).sum() * (labels[unit] == c).mean() for c in (0, 1))
+
+    points, rgb = units.points[:3].T[unit].astype(float), histogram.colors[unit].astype(float)
+    hues = within(rgb - rgb.mean(axis=1, keepdims=True))
+    assert hues > choose_k._MOTLEY
+    spread = np.log(within(points) / points.var(axis=0).sum() + choose_k._NEGLIGIBLE)
+    assert choose_k.Spread(histogram, units)(labels) == pytest.approx(
+        spread + hues / choose_k._MOTLEY - 1, 1e-4
+    )
+
+
+def test_doubt_follows_from_memberships_contacts_and_rivals(units):
+    points, weights, areas = units.points[:3].T, units.points[WEIGHT], units.points[AREA]
+    labels, shifted = (np.digitize(points[:, 0], cuts) for cuts in ([-0.5, 0.5], [-0.5, 0.3]))
+    metric, energy = np.array([[2.0, 0.5, 0], [0.5, 1, 0], [0, 0, 3]]), np.array([0, 0.03 * np.log(3)])
+    rivals = descent.Descents(np.array([labels, 2 - shifted]), energy, None, np.array([metric] * 2))
+    confidence, bounds = doubt(units, rivals, 3)
+
+    offsets, (own, other) = (
+        points[:, None] - class_means(points, weights, labels),
+        np.eye(3)[[labels, shifted]],
     )
     closeness = 1 / (offsets @ metric * offsets).sum(axis=2)
     memberships = closeness / closeness.sum(axis=1, keepdims=True)
     near = units.edges @ own + own * np.maximum(areas - units.edges.sum(axis=1), 0)[:, None]
-    support = memberships * (near / near.sum(axis=1, keepdims=True) + 0.02) * ((own + other) / 2 + 1)
-    np.testing.assert_allclose(confidence, (support * own).sum(axis=1) / support.sum(axis=1), atol=1e-4)
-    np.testing.assert_allclose(
-        bounds[:, 0], np.minimum(areas @ (own * memberships), areas @ other), atol=1e-4
-    )
-    np.testing.assert_allclose(
-        bounds[:, 1], np.maximum(areas @ np.maximum(own, memberships), areas @ other), atol=1e-4
-    )
+    support = memberships * (near / near.sum(axis=1, keepdims=True) + 0.02) / (areas @ own)
+    sure = (support * own).sum(axis=1) / support.sum(axis=1) * np.where(labels == shifted, 1, 0.75)
+    mean = (areas @ sure + class_means(sure, areas, labels).mean()) / 2
+    np.testing.assert_allclose(confidence, sure * mean**5, atol=1e-4)
+    low, high = areas @ (own * memberships), areas @ np.maximum(own, memberships)
+    expected = np.minimum(low, areas @ other), np.maximum(high, areas @ other)
+    np.testing.assert_allclose(bounds.T, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("k", [3, None])
