@@ -11,7 +11,7 @@ SAMPLE = 64
 
 def sample_of(items: Iterable[Item]) -> list[Item]:
     """Chosen and ordered by the hashes of their content, so names and workers make no difference."""
-    by_id = {item.id: item for item in items if item.id}
+    by_id = {item.id: item for item in items if item.id and not item.outcome}
     return [by_id[each] for each in heapq.nsmallest(SAMPLE, by_id)]
 
 

@@ -6,22 +6,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ifsce.pipeline.clustering.kmeans import group_means
+from ifsce.pipeline.collection.codes import BORDERS, STEPS, from_codes
 from ifsce.pipeline.collection.fields import as_given, fields, list_of
 from ifsce.pipeline.collection.lookup import Lookup
 from ifsce.pipeline.collection.model import Classified
 from ifsce.pipeline.collection.swatches import FARTHEST, Swatches
-from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Shorts1, narrowed
-from ifsce.pipeline.compiled.kernels import rare_kernel
+from ifsce.pipeline.compiled.arrays import Doubles2, Ints1
 from ifsce.pipeline.pixels.color import in_space
-from ifsce.pipeline.pixels.paint import renumber
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.settings import MOST_SHARED_CLASSES, values
 
-# A colour's confidence is rounded to one of these. Few steps keep the stored index small.
-_STEPS = np.array([0.0, 0.55, 0.7, 0.85, 1.0])
-_SURE = len(_STEPS) - 1
+_SURE = len(STEPS) - 1
 _MOST_SWATCHES = 1024
-_STREAMS = 4
 
 
 class Table(NamedTuple):
@@ -64,30 +60,7 @@ class Table(NamedTuple):
         return {"kind": "table"} | self._asdict() | {"swatches": list(self.swatches)}
 
     def classify(self, picture: Picture) -> Classified:
-        """A unit is the pixels that share a class, a runner-up and a step of confidence."""
-        shape = self.k, self.k, len(_STEPS)
-        codes, keep = _lookup(self)(picture.rgb.reshape(-1)), picture.keep
-        if any(keep.strides) or not keep.flat[0]:
-            codes *= keep.reshape(-1)
-        pixels = _count(codes, 1 + int(np.prod(shape)))[1:]
-        used = np.flatnonzero(pixels)
-        renumber(codes, np.concatenate([[0], np.cumsum(pixels > 0)]).astype(np.uint16))
-
-        labels, rivals, steps = np.unravel_index(used, shape)
-        memberships, units, counts = (
-            np.zeros((len(used), self.k), np.float16),
-            np.arange(len(used)),
-            pixels[used],
-        )
-        memberships[units, rivals] = 1 - _STEPS[steps]
-        memberships[units, labels] = _STEPS[steps]
-        return Classified(
-            labels=labels.astype(np.uint8),
-            memberships=memberships,
-            unexplained=np.array([counts[steps == 0].sum() / max(counts.sum(), 1)]),
-            index=narrowed(codes, len(used)).reshape(keep.shape),
-            counts=counts,
-        )
+        return from_codes(_lookup(self)(picture.rgb.reshape(-1)), picture.keep, self.k)
 
 
 def from_space(points: Doubles2, space: str) -> Doubles2:
@@ -134,7 +107,7 @@ def _parsed(table: Table) -> Swatches:
 
 @lru_cache(maxsize=4)
 def _lookup(table: Table) -> Lookup:
-    swatches, borders = _parsed(table), (_STEPS[1:-1] + _STEPS[2:]) / 2
+    swatches = _parsed(table)
 
     def decide(rgb: Doubles2) -> Ints1:
         support, distances = swatches.vote(in_space(rgb, table.space))
@@ -142,19 +115,8 @@ def _lookup(table: Table) -> Lookup:
         most, support[labels, colors] = support[labels, colors], 0
         rivals = support.argmax(axis=0)
         shares = most / np.maximum(most + support[rivals, colors], np.finfo(np.float32).tiny)
-        steps = (1 + borders.searchsorted(shares)) * (distances <= table.reach)
+        steps = (1 + BORDERS.searchsorted(shares)) * (distances <= table.reach)
         rivals = np.where(steps % _SURE, rivals, labels)
-        return np.asarray(1 + (labels * table.k + rivals) * len(_STEPS) + steps)
+        return np.asarray(1 + (labels * table.k + rivals) * len(STEPS) + steps)
 
     return Lookup(decide)
-
-
-@rare_kernel
-def _count(codes: Shorts1, size: int) -> Ints1:
-    """Neighbours mostly share a code. They add to different counters, so that none waits for the last."""
-    counters, counts = np.zeros(size * _STREAMS, np.int64), np.zeros(size, np.int64)
-    for pixel in range(len(codes)):
-        counters[np.uint64(codes[pixel] * _STREAMS + (pixel & _STREAMS - 1))] += 1
-    for counter in range(len(counters)):
-        counts[counter // _STREAMS] += counters[counter]
-    return counts
