@@ -23,7 +23,7 @@ from ifsce.settings import Settings
 
 # Following the light must end this much confusion, and more for each share of the parts that it regroups:
 # images that hold different classes can pass for the same classes under different lights.
-_CLEAR, _REGROUPING = 0.004, 0.1
+_CLEAR, _REGROUPING = 0.004, 0.08
 _REACH = {"lab": 8.0, "rgb": 20.0}  # beyond the swatches' width
 _BLUR = 3.0  # which averages the members' borders, and reaches to the next image's colours
 _SAMPLED, _FINE_BOXES = 2**16, 512
