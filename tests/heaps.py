@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 
 def ellipse(long, short, angle, shift=(0.0, 0.0)):
@@ -78,3 +79,21 @@ def roughened(mask, seed, noise=0.12):
     rough = ndimage.gaussian_filter(mask * 1.0, 1) + grain > 0.5
     pieces = ndimage.label(rough, np.ones((3, 3)))[0]
     return (np.bincount(pieces.ravel()) > 20)[pieces] & rough
+
+
+def pack(radius, spacing, reach=6, jitter=0.2):
+    """A round, tight pack of discs whose centres are `spacing` radii apart, numbered from 1."""
+    i, j = np.mgrid[-2 * reach : 2 * reach, -2 * reach : 2 * reach].reshape(2, -1)
+    centres = np.column_stack([i * np.sqrt(0.75), j + i / 2])
+    centres = (centres[np.hypot(*centres.T) <= reach] + reach + 1) * spacing * radius
+    centres += np.random.default_rng(0).normal(0, jitter, centres.shape)
+    side = int(2 * (reach + 1) * spacing * radius)
+    distance, nearest = KDTree(centres).query(np.moveaxis(np.mgrid[:side, :side], 0, -1))
+    return (distance <= radius) * (nearest + 1)
+
+
+def speckled(ids, seed, share):
+    """With that share of the pixels missing, as in dim and grainy nuclei, and with no loose specks."""
+    kept = (ids > 0) & (np.random.default_rng(seed).random(ids.shape) > share)
+    pieces = ndimage.label(kept, np.ones((3, 3)))[0]
+    return ids * kept * (np.bincount(pieces.ravel()) > 20)[pieces]

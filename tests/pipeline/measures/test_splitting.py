@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from ifsce.pipeline.measures import basins
 from ifsce.pipeline.measures.pieces import number_pieces
-from tests.heaps import ellipse, heaps, long_objects
+from ifsce.pipeline.measures.splitting import basins
+from tests.heaps import ellipse, heaps, long_objects, pack, speckled
 
 
 def parts_of(mask):
@@ -56,3 +56,16 @@ def test_radii_are_euclidean_distances_to_another_piece_or_the_edge():
     peaks = ndimage.maximum(depth, found.numbers, np.arange(len(found.radii)))
     np.testing.assert_allclose(found.radii, peaks, rtol=1e-6)
     np.testing.assert_allclose(found.half_widths, depth[*found.contacts[:, 2:].T], rtol=1e-6)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.25])
+def test_grainy_nuclei_are_not_parted_at_their_holes(share):
+    truth = heaps(11, 12, radii=(22, 30), aspects=(1, 1.4), overlap=0.03, size=2, side=500)
+    grainy = speckled(truth, 0, share) > 0
+    assert parts_of(grainy).max() == truth.max()
+    assert np.array_equal(parts_of(grainy) > 0, grainy)
+
+
+def test_the_gaps_of_a_tight_pack_are_not_filled():
+    truth = pack(10, 1.92, reach=4)
+    assert parts_of(truth > 0).max() == truth.max()
