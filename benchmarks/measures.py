@@ -54,9 +54,7 @@ def speed():
     for options in {"objects": 2}, {"objects": 2, "split": True}:
         seconds, ours = cpu_seconds(lambda options=options: measure_objects(labels, 2, options, rgb))
         assert np.allclose(ours["solidity"], theirs["solidity"])
-        print(
-            f"{options}: {len(ours):,} objects in {seconds:.3f} s, against {peer:.2f} s: {peer / seconds:.1f}x"
-        )
+        print(f"{options}: {len(ours):,} in {seconds:.3f} s against {peer:.2f} s, {peer / seconds:.1f}x")
 
 
 def split():
@@ -83,7 +81,7 @@ def memory():
                 spent = cost(*command, "--workers", 2)
                 print(
                     f"{count * 250_000:,} objects, {turn}: the driver takes {spent.own_megabytes:.0f} MB "
-                    f"and {spent.own_cpu:.0f} s of {spent.cpu:.0f} s of processor time"
+                    f"and {spent.own_cpu:.0f} s of processor time"
                 )
             with Path(folder, "out/objects.csv").open("rb") as table:
                 assert sum(1 for _ in table) == 1 + count * 250_000

@@ -2,8 +2,11 @@
 
 import codecs
 import json
+import os
 import shutil
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,10 +21,12 @@ from ifsce.flows.jobs import headers, measuring
 from ifsce.flows.jobs.overlay import overlay
 from ifsce.flows.jobs.reading import Reader
 from ifsce.pipeline.measures import tiles
+from ifsce.storage.backends import outages
 from ifsce.storage.backends.locations import open_folder
 from ifsce.storage.outputs import csv_files
 from ifsce.storage.store.catalog import Catalog
 from ifsce.storage.store.commits import Store
+from tests.desktops import held_open
 from tests.earth import ground_area
 from tests.heaps import heaps
 from tests.samples import PLACES, geotiff
@@ -162,6 +167,30 @@ def test_lost_and_damaged_measurements_are_made_again(trays, out):
         assert main(["verify", str(out)]) == 1
         assert len(run(trays, out, **options).objects) == 10
         assert published(out) == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot fork")
+def test_a_kill_at_any_write_loses_nothing(tmp_path):
+    program = [sys.executable, "-m", "tests.flows.kill_while_measuring", tmp_path]
+    done = subprocess.run(program, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout) > 50
+
+
+def test_a_table_that_is_open_in_excel_stops_no_run(trays, out, capsys, monkeypatch):
+    monkeypatch.setattr(outages, "_FIRST_PAUSE", 0.001)
+    run(trays, out, zones="grid:1x1", objects=2)
+    with held_open(out / "objects.csv"):
+        run(trays, out, zones="grid:1x1")
+    with held_open(out / "zones.csv"):
+        run(trays, out, zones="grid:2x3")
+    told = capsys.readouterr().err
+    assert "zones.csv is open in another program" in told
+    assert "objects.csv is an earlier run's" in told
+    assert len(expected := table(out, "zones.new.csv")) == 24
+    run(trays, out, zones="grid:2x3")
+    assert table(out, "zones.csv") == expected
+    assert {file.name for file in out.glob("*.csv")} == {"images.csv", "areas.csv", "zones.csv"}
 
 
 def test_a_lesion_is_a_share_of_its_leaf(tmp_path, out):
