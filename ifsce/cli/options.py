@@ -9,19 +9,13 @@ from ifsce.settings import RunSettings
 from ifsce.settings.declaration import flag_of
 
 # A later flag replaces an earlier one, but whoever repeats one of these means both values.
-_ONCE = ("ignore_color", "ignore_label", "mask", "truth", "zones", "objects")
+_ONCE = ("ignore_color", "ignore_label", "mask", "truth", "zones", "objects", "channels", "examples")
 # No value says "none" for these, so `--no-NAME` takes back what a config file sets.
-_REMOVABLE: tuple[str, ...] = (
-    "detail",
-    "ignore_color",
-    "palette",
-    "mask",
-    "truth",
-    "sample",
-    "scheduler",
-    "ignore_label",
-)
-_REMOVABLE += ("zones", "zone_field", "objects", "min_area", "names")
+_REMOVABLE = [
+    each.name
+    for each in fields(RunSettings)
+    if each.default is None and "auto" not in each.metadata["form"] and each.name != "classes"
+]
 
 
 class _Once(argparse.Action):

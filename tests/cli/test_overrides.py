@@ -30,9 +30,17 @@ def settings(command, *flags):
 @pytest.mark.parametrize("command", [run, serve])
 @pytest.mark.parametrize("name", SWITCHES + OPTIONAL)
 def test_a_flag_takes_back_any_setting(tmp_path, command, name):
-    value = True if name in SWITCHES else "white" if name == "ignore_color" else "1"
-    (config := tmp_path / "study.toml").write_text(f'classes = "collection"\n{name} = {json.dumps(value)}')
-    plain = RunSettings(classes="collection")
+    examples = {"ignore_color": "white", "crop": "1,1,1,1", "names": "{plot}", "zones": "grid:2x2"}
+    value = True if name in SWITCHES else examples.get(name, "1")
+    needs = {
+        "zone_field": {"zones": str(tmp_path / "z.geojson")},
+        "min_area": {"objects": "1"},
+        "split": {"objects": "1"},
+    }
+    others = {"classes": "collection"} | needs.get(name, {})
+    lines = (f"{key} = {json.dumps(each)}" for key, each in (others | {name: value}).items())
+    (config := tmp_path / "study.toml").write_text("\n".join(lines))
+    plain = RunSettings(**others)
     assert settings(command, "--config", config) != plain
     assert settings(command, f"--no-{name.replace('_', '-')}", "--config", config) == plain
 
