@@ -17,7 +17,7 @@ from ifsce.pipeline.pixels.color import in_space
 
 _MEMBER_STARTS, _MEAN_STARTS, _ROUNDS = 16, 8, 10
 # A class's votes are divided by this power of their sum. IoU counts a small class as much as a large one.
-_BALANCE = 1 / 3
+_BALANCE = 0.4
 _STRAYING, _CONTRAST_POWER = 0.5, 1.5
 # Automatic k takes one more class if that ends this much confusion; or if it adds less than that, and the
 # classes stay apart by this share of the usual gap within an image.

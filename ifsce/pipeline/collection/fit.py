@@ -9,31 +9,30 @@ from ifsce.pipeline.classes import LUMA
 from ifsce.pipeline.clustering.kmeans import group_means
 from ifsce.pipeline.collection.consensus import Ballot, Consensus, balanced
 from ifsce.pipeline.collection.empty_frames import emptiness
-from ifsce.pipeline.collection.fit_lighting import fit_lighting
+from ifsce.pipeline.collection.fit_lighting import fit_lighting, light_changes
 from ifsce.pipeline.collection.kinds.table import Table
-from ifsce.pipeline.collection.lighting import Lighting, corrected
-from ifsce.pipeline.collection.members import Colors, Member, drawn, pooled
+from ifsce.pipeline.collection.lighting import corrected
+from ifsce.pipeline.collection.members import Member, drawn, pooled
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.collection.swatches import FARTHEST, summarised
-from ifsce.pipeline.compiled.arrays import Bytes2
+from ifsce.pipeline.compiled.arrays import Bytes2, Doubles2
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.pixels.scale import Scale
 from ifsce.pipeline.result import Result
 from ifsce.settings import Settings
 
-# Following the light must end this much confusion, and more for each share of the parts that it regroups:
-# images that hold different classes can pass for the same classes under different lights.
-_CLEAR, _REGROUPING = 0.004, 0.08
+_TOLERATED = 0.03  # a fixed table that confuses less is right under any light that the images have
 _REACH = {"lab": 8.0, "rgb": 20.0}  # beyond the swatches' width
 _BLUR = 3.0  # which averages the members' borders, and reaches to the next image's colours
+_ROUNDS = 2
 _SAMPLED, _FINE_BOXES = 2**16, 512
 
 
 class _Trial(NamedTuple):
     rgb: Bytes2
+    """The pool's pixels, as they vote."""
     ballot: Ballot
     consensus: Consensus
-    lighting: Lighting
 
 
 def usable(members: Sequence[Member]) -> list[Member]:
@@ -47,64 +46,48 @@ def usable(members: Sequence[Member]) -> list[Member]:
 
 def fit(members: Sequence[Member], settings: Settings, **others: Any) -> Palette:
     """The classes from dark to light. `others` are further fields of the palette."""
-    space, seed = settings.space or "lab", settings.seed
+    space, pool = settings.space or "lab", pooled(members)
     k = settings.k or min(int(np.median([each.k for each in members])), settings.max_k)
-    is_uneven = np.mean([each.has_falloff for each in members]) >= 0.5
-    falloff = settings.light or ("follow" if is_uneven else "auto")
+    falloff = settings.light or (
+        "follow" if np.mean([each.has_falloff for each in members]) >= 0.5 else "fixed"
+    )
+    colors = [each.even if falloff == "follow" else each.plain for each in members]
+    taken, scattered = (
+        np.concatenate([each.rgb for each in colors]),
+        np.array([each.scattered for each in colors]),
+    )
 
-    def grown(trial: _Trial) -> _Trial:
-        most = settings.k or settings.max_k
-        return trial._replace(consensus=trial.ballot.grown(trial.consensus, most, seed))
+    def under(lights: Doubles2) -> _Trial:
+        rgb = np.concatenate([corrected(each.rgb, light) for each, light in zip(colors, lights, strict=True)])
+        return _Trial(rgb, ballot := Ballot(rgb, pool, space), ballot.consensus(k, settings.seed))
 
-    trial, follows = grown(_as_lit(members, k, space, seed)), False
-    if settings.light == "follow" or (settings.light is None and trial.consensus.confusion > _CLEAR):
-        colors = [each.even if falloff == "follow" or each.has_falloff else each.plain for each in members]
-        followed = _followed(members, colors, k, space, seed)
-        if follows := settings.light == "follow" or _is_clearly_better(followed.consensus, trial.consensus):
-            trial = grown(followed)
+    trial, lighting = under(np.zeros((len(members), 6))), None
+    follows = settings.light == "follow"
+    if follows or (settings.light is None and trial.consensus.confusion > _TOLERATED):
+        # Before any light is known, the images are moved to one mean colour. Then each one's light is found
+        # as it will be under the palette, with no help from its own classes.
+        followed = under(np.pad(scattered.mean(axis=1) - scattered.mean(axis=(0, 1)), [(0, 0), (0, 3)]))
+        for _ in range(_ROUNDS):
+            lighting = fit_lighting(taken, pool, followed.consensus.matches)
+            followed = under(lighting.lights_of(scattered))
+        if follows := follows or light_changes(taken, pool, followed.consensus.matches):
+            trial = followed
 
-    labels, weights = balanced(pooled(members), trial.consensus)
+    found = trial.ballot.grown(trial.consensus, settings.k or settings.max_k, settings.seed)
+    labels, weights = balanced(pool, found)
     shown = group_means(np.concatenate([each.shown for each in members]).astype(float), weights, labels)[0]
     order = np.argsort(shown.round() @ LUMA, kind="stable")
     swatches = summarised(space, trial.rgb, weights, order.argsort()[labels], blur=_BLUR)
+    if not follows:  # a fixed palette has one too, in case the light is to be followed later
+        lighting = fit_lighting(taken, pool, found.matches) if falloff == "fixed" else None
     return Palette.for_model(
         Table.of(swatches, _REACH[space] + swatches.width),
         shown[order].round(),
-        light="follow" if follows else "fixed",
-        falloff=falloff if follows else "fixed",
-        lighting=trial.lighting,
+        light="follow" if follows else falloff,
+        falloff=falloff,
+        lighting=lighting,
         **others,
     )
-
-
-def _is_clearly_better(followed: Consensus, fixed: Consensus) -> bool:
-    shared = np.zeros((fixed.matches.max() + 1, followed.matches.max() + 1))
-    np.add.at(shared, (fixed.matches, followed.matches), 1)
-    regrouped = 1 - shared.max(axis=1).sum() / shared.sum()
-    return bool(fixed.confusion - followed.confusion > _CLEAR + _REGROUPING * regrouped)
-
-
-def _as_lit(members: Sequence[Member], k: int, space: str, seed: int) -> _Trial:
-    pool, rgb = pooled(members), np.concatenate([each.plain.rgb for each in members])
-    found = (ballot := Ballot(rgb, pool, space)).consensus(k, seed)
-    return _Trial(rgb, ballot, found, fit_lighting(rgb, pool, found.matches))
-
-
-def _followed(members: Sequence[Member], colors: Sequence[Colors], k: int, space: str, seed: int) -> _Trial:
-    """Each image's light is found as it will be under the palette, with no help from its own classes.
-
-    The first matching is made with all the images moved to one mean colour.
-    """
-    pool, taken = pooled(members), np.concatenate([each.rgb for each in colors])
-    scattered = np.array([each.scattered for each in colors])
-    lights = np.pad(scattered.mean(axis=1) - scattered.mean(axis=(0, 1)), [(0, 0), (0, 3)])
-    for turn in range(3):
-        rgb = np.concatenate([corrected(each.rgb, light) for each, light in zip(colors, lights, strict=True)])
-        found = (ballot := Ballot(rgb, pool, space)).consensus(k, seed)
-        if turn < 2:
-            lighting = fit_lighting(taken, pool, found.matches)
-            lights = lighting.lights_of(scattered)
-    return _Trial(rgb, ballot, found, lighting)
 
 
 def palette_from(picture: Picture, result: Result, scale: Scale | None = None) -> Palette:

@@ -25,13 +25,13 @@ def field(rng, shape, width):
     return smooth / smooth.std()
 
 
-def scene(seed, colors, shares, gain=1.0, noise=4, shape=(96, 96)):
+def scene(seed, colors, shares, gain=1.0, noise=4, shape=(96, 96), shading=0.04):
     """Shaded patches of these colours, and their labels from 1."""
     rng = np.random.default_rng(seed)
     heights = field(rng, shape, 7)
     labels = np.quantile(heights, np.cumsum(shares)[:-1].clip(0, 1), method="lower").searchsorted(heights)
     labels[labels < np.flatnonzero(shares)[0]] = np.flatnonzero(shares)[0]
-    pixels = np.array(colors)[labels] * (1 + 0.04 * field(rng, shape, 3))[..., None] * gain
+    pixels = np.array(colors)[labels] * (1 + shading * field(rng, shape, 3))[..., None] * gain
     return (pixels + rng.normal(0, noise, pixels.shape)).clip(0, 255).astype(np.uint8), labels + 1
 
 
@@ -171,3 +171,19 @@ def test_any_images_give_a_palette_that_reads_back_and_labels_them(seed, colors,
         assert list(np.bincount(result.labels.ravel(), minlength=result.k + 1)) == [0, *result.pixels]
         assert ((result.confidence >= 0) & (result.confidence <= 1)).all()
         assert ((result.bounds[:, 0] <= result.fractions) & (result.fractions <= result.bounds[:, 1])).all()
+
+
+def test_classes_that_differ_between_images_each_in_its_own_way_are_no_evidence_of_light():
+    rng = np.random.default_rng(0)
+    stains = [[rng.normal((120, 70, 150), 25), rng.normal((190, 130, 170), 25), PAPER] for _ in range(16)]
+    images = [scene(n, colors, (0.3, 0.3, 0.4))[0] for n, colors in enumerate(stains)]
+    assert fitted(images, 3).light == "fixed"
+
+
+def test_light_that_falls_off_in_most_frames_is_taken_out_of_all():
+    ramp = np.linspace(1, 0.55, 200)[:, None]
+    greys = np.outer([130, 200], np.ones(3))
+    scenes = [scene(n, greys, (0.1, 0.9), ramp, noise=2, shape=(200, 200), shading=0) for n in range(3)]
+    palette = fitted([image for image, _ in scenes], 2)
+    assert (palette.light, palette.falloff) == ("follow", "follow")
+    assert worst(palette, scenes) > 0.99
