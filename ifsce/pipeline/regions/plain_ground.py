@@ -36,13 +36,21 @@ def outlines(graph: Graph) -> Singles1 | None:
     ground = np.where(is_ground, zones, -1)
     for _ in range(_GROWTHS):
         _grow(ground, colors, graph.pairs, gaps)
+        # What joins a ground brings along all that is just like it.
+        joined = np.full(len(area), -1, np.int32)
+        np.maximum.at(joined, zones, ground)
+        ground = joined[zones]
     lengths, owners = graph.borders[:, LENGTH], np.maximum(ground[one], ground[other]) + 1
     inner = lengths * (is_ground[one] & (zones[one] == zones[other]))
     roughness = np.bincount(owners, inner * gaps) / np.maximum(np.bincount(owners, inner), 1)
     apart = np.maximum(_ROUGHNESSES * roughness, _APART)[owners]
     # Shading has no step at the border itself, and the mean of a few pixels is mostly noise.
     steps = np.linalg.norm(graph.borders[:, STEP][:, 3:6], axis=1) / lengths
-    is_sure = (gaps >= apart) & (steps >= _STEP) & (np.minimum(area[one], area[other]) >= _LEAST_PIXELS)
+    is_sure = (
+        (gaps >= apart)
+        & (steps >= _STEP)
+        & (np.where(ground[one] < 0, area[one], area[other]) >= _LEAST_PIXELS)
+    )
     return np.asarray(is_sure & (ground[one] != ground[other]), np.float32)
 
 

@@ -43,5 +43,5 @@ def test_each_of_hundreds_of_nuclei_is_a_region(ground, contrast):
     glow = gaussian_filter((truth > 0) * rng.uniform(0.4, 1, 280)[cells], 1.2)
     image = ground + contrast * rng.normal(glow, 0.03)
     result = segment(image.astype(np.uint16), method="regions")
-    assert np.mean(best_ious(result.labels, truth) > 0.6) > 0.95
+    assert np.mean(best_ious(result.labels, truth) > 0.6) > 0.99
     assert result.k < 290
