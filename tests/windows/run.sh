@@ -9,11 +9,13 @@ shift
 
 if ! cmp -s requirements.lock "$folder/installed.lock"; then
     rm -rf "$folder/python"
-    micromamba create --yes --quiet --prefix "$folder/python" --channel conda-forge --platform win-64 python=3.12
+    # On earlier Pythons, Dask waits for Windows' coarse clock to stand still, and Wine's never does.
+    micromamba create --yes --quiet --prefix "$folder/python" --channel conda-forge --platform win-64 python=3.13
     rm "$folder/python/DLLs/_wmi.pyd" # Python asks it for the platform, and under Wine it does not answer
     # Wheels only, so this also shows that Windows needs no compiler.
     uv pip install --quiet --target "$folder/python/Lib/site-packages" --only-binary :all: \
-        --python-platform windows --python-version 3.12 --requirements requirements.lock
+        --python-platform windows --python-version 3.13 --constraints requirements.lock \
+        --requirements pyproject.toml --extra all hypothesis pytest scikit-image scikit-learn
     cp requirements.lock "$folder/installed.lock"
 fi
 

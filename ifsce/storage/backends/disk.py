@@ -300,7 +300,12 @@ def _children(folder: str) -> dict[str, os.DirEntry[str]]:
 
 
 def _open_to_read(target: str) -> BinaryIO:
-    return open(target, "rb", buffering=0)
+    try:
+        return open(target, "rb", buffering=0)
+    except PermissionError:
+        if os.path.isdir(target):  # noqa: PTH112  (which Windows takes for a lack of rights)
+            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), target) from None
+        raise
 
 
 def _read(target: str) -> bytes:

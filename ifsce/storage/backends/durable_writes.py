@@ -1,6 +1,6 @@
 """The system calls by which `Disk` writes files that survive a power cut."""
 
-# ruff: noqa: PTH102, PTH105, PTH108, PTH110, PTH120, PTH123  (pathlib takes longer than the calls)
+# ruff: noqa: PTH102, PTH105, PTH108, PTH110, PTH113, PTH120, PTH123  (pathlib is slower than the calls)
 
 import errno
 import os
@@ -45,6 +45,8 @@ def _make_folder(folder: str, made: list[str]) -> None:
                 raise
             _make_folder(dirname(folder), made)
             os.mkdir(folder)
+    if os.path.isfile(folder):  # which Windows takes for a folder that is missing
+        raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), folder)
     made.append(folder)
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ifsce.storage.backends import disk
+from ifsce.storage.backends import disk, windows
 from ifsce.storage.backends.disk import Disk
 from ifsce.storage.backends.outages import OutageError
 
@@ -32,6 +32,7 @@ def fail(patch, owner, name, number, times, *, after=False):
 @pytest.mark.parametrize("call", ["fsync", "replace", "link", "unlink", "mkdir", "stat", "scandir", "read"])
 def test_a_passing_error_is_retried(tmp_path, call, number, after):
     folder = Disk(str(tmp_path))
+    call = "rename" if call == "link" and windows.IS_WINDOWS else call
     with pytest.MonkeyPatch.context() as patch:
         owner, name = (disk, "_read") if call == "read" else (os, call)
         left = fail(patch, owner, name, number, 1, after=after and call != "scandir")
@@ -51,7 +52,7 @@ def test_a_share_that_stays_away_is_an_outage_and_not_an_empty_folder(tmp_path):
     for call, use in (("scandir", lambda: list(folder.walk())), ("stat", lambda: folder.is_folder("a"))):
         with pytest.MonkeyPatch.context() as patch:
             fail(patch, os, call, errno.EHOSTDOWN, 1000)
-            with pytest.raises(OutageError, match="Host is down"):
+            with pytest.raises(OutageError, match=os.strerror(errno.EHOSTDOWN)):
                 use()
 
 
@@ -83,11 +84,15 @@ def test_a_durable_file_is_synced_with_every_folder_made_for_it(tmp_path, monkey
     synced = set()
     monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
     write(Disk(f"{tmp_path}/new"), "a/b/file", b"1")
-    assert synced == {path.stat().st_ino for path in [tmp_path, *tmp_path.rglob("*")]}
+    paths = [tmp_path / "new/a/b/file"] if windows.IS_WINDOWS else [tmp_path, *tmp_path.rglob("*")]
+    assert synced == {path.stat().st_ino for path in paths}
 
 
 def test_a_failed_write_names_its_target(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(NotADirectoryError) as error:
         Disk(str(tmp_path)).replace("file/a", b"")
-    assert error.value.filename == f"{tmp_path}/file/a"
+    assert error.value.filename.startswith(f"{tmp_path}/file")
+    assert not disk.is_partial(error.value.filename)
+    with pytest.raises(IsADirectoryError):
+        Disk(str(tmp_path)).read("")
