@@ -27,4 +27,4 @@ unset IFSCE_DATA
 python() { : | wine "$folder/python/python.exe" "$@" 2>&1 | cat; }
 
 python -m ifsce run docs/report.jpg --out "C:/first-run-$$" --quiet # which compiles the default's kernels
-python -m pytest -p no:cacheprovider "${@:-@tests/windows/selection.txt}"
+python -m pytest -v -p no:cacheprovider "${@:-@tests/windows/selection.txt}"

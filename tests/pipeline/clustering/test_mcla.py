@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -74,3 +77,25 @@ def test_the_spectral_cut_finds_the_truth_as_well_as_metis(k, monkeypatch):
             found.append(adjusted_rand_score(truth, mcla(members, weights, k, seed=seed).labels))
     assert np.mean(scores["metis"]) > 0.8  # which no single member reaches
     assert np.mean(scores["spectral"]) > np.mean(scores["metis"]) - 0.01
+
+
+KEYS = """
+import inspect, sys
+sys.modules.update(dict.fromkeys(sys.argv[1:]))
+from ifsce.pipeline.methods import method_for
+from ifsce.settings import METHODS, Settings
+for method in METHODS:
+    for stage in method_for(Settings.of({"method": method})).stages.values():
+        if "mcla" in inspect.unwrap(stage.compute).__code__.co_names:
+            print(f"{method}:{stage.key}")
+"""
+
+
+@pytest.mark.skipif(not HAS_METIS, reason="pymetis has no wheels here")
+def test_the_two_cuts_share_no_checkpoint():
+    with_metis, without = (
+        set(subprocess.check_output([sys.executable, "-c", KEYS, *missing], text=True).split())
+        for missing in ([], ["pymetis"])
+    )
+    assert len(with_metis) == len(without) > 1
+    assert not with_metis & without
