@@ -89,11 +89,9 @@ class Pool:
 
     def map(self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool) -> Iterator[R]:
         """Each piece's answer, as it comes. `slight` work is not worth starting a cluster for."""
-        workers = self._settings.workers
-        is_short = slight or (workers is None and len(pieces) <= _FEW)
-        if not (self.is_remote or self._embedded) and (
-            workers == 0 or (is_short and not self.expects_crashes)
-        ):
+        is_short = slight or (self._settings.workers is None and len(pieces) <= _FEW)
+        needs_no_cluster = self._settings.workers == 0 or (is_short and not self.expects_crashes)
+        if needs_no_cluster and not (self.is_remote or self._embedded):
             answers = on_threads(map(work.job, pieces), self.size)
             yield from self._resources.enter_context(closing(answers))
         elif pieces:

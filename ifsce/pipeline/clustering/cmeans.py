@@ -1,7 +1,7 @@
 """Plain fuzzy c-means (eq. 2 and 3) over weighted points of any dimension. At m = 1 it is Lloyd's k-means.
 
-`fuzzy.py` runs many fits of a few points, a fit in each lane. This runs one fit of up to millions of points,
-a point in each lane, and weighs the centres by any power m.
+`interval_cmeans.py` runs many fits of a few points, a fit in each lane. This runs one fit of up to millions
+of points, a point in each lane, and weighs the centres by any power m.
 """
 
 from typing import Any
