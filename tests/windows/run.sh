@@ -16,6 +16,8 @@ if ! cmp -s requirements.lock "$folder/installed.lock"; then
     uv pip install --quiet --target "$folder/python/Lib/site-packages" --only-binary :all: \
         --python-platform windows --python-version 3.13 --constraints requirements.lock \
         --requirements pyproject.toml --extra all hypothesis pytest scikit-image scikit-learn
+    # Wine 8 lacks this call, which shutil can do without.
+    echo "import _winapi; vars(_winapi).pop('CopyFile2', None)" >"$folder/python/Lib/site-packages/wine.pth"
     cp requirements.lock "$folder/installed.lock"
 fi
 
