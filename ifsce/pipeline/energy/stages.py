@@ -1,6 +1,6 @@
 """The default's first and last steps: the search starts the paper's fits, and judges their members."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from ifsce.pipeline.clustering.interval_cmeans import pairs_of
 from ifsce.pipeline.clustering.kmeans import group_means
 from ifsce.pipeline.clustering.mcla import VARIANT, mcla
 from ifsce.pipeline.clustering.validity import best_fits
-from ifsce.pipeline.compiled.arrays import Bytes2, Ints1, Ints2
+from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Ints1
 from ifsce.pipeline.energy.choose_k import count_classes
 from ifsce.pipeline.energy.confidence import doubt
 from ifsce.pipeline.energy.descent import Descents
@@ -93,11 +93,13 @@ def guided_ensemble(
     k, counts = memberships.k, histogram.counts
     if k < 2:
         return undivided(histogram, empty_frame(histogram) if k else "")
-    voters = members.labels.astype(np.int64)
-    consensus = mcla(voters, counts.astype(float), k, seed=seed).labels
-    starts = _whole(np.vstack([memberships.starts, voters - 1, consensus]), k)
+    starts = [*memberships.starts, *(voices := _different(members.labels - 1, k))]
+    # The consensus of two partitions is the commoner one.
+    if len(voices) > 2:
+        consensus = mcla(members.labels.astype(np.int64), counts.astype(float), k, seed=seed)
+        starts.append(consensus.labels.astype(np.uint8))
     level = Level(graph, histogram.level(at_least=k) if binned else None)
-    return judged(histogram, graph, level.settled(starts, k), memberships)
+    return judged(histogram, graph, level.settled(np.array(_different(starts, k), np.int64), k), memberships)
 
 
 def judged(histogram: OrderFreeHistogram, graph: Graph, rivals: Descents, fits: Memberships) -> Classes:
@@ -109,14 +111,11 @@ def judged(histogram: OrderFreeHistogram, graph: Graph, rivals: Descents, fits: 
     return found.doubted(fault, _DISCREDITED) if fault else found
 
 
-def _whole(partitions: Ints2, k: int) -> Ints2:
+def _different(partitions: Iterable[Bytes1], k: int) -> list[Bytes1]:
     """Those that have all of the classes 0..k-1, once each however they number them."""
-    firsts = (partitions[:, None] == np.arange(k)[:, None]).argmax(axis=2)
-    firsts.sort(axis=1)
-    # Two classes both seem to begin at the first unit only if one is empty.
-    rows = np.flatnonzero(firsts[:, 1])
-    found: dict[bytes, int] = {}
-    for row in rows.tolist():
-        numbers = partitions[row, firsts[row]].argsort()
-        found.setdefault(numbers[partitions[row]].tobytes(), row)
-    return partitions[list(found.values())]
+    found, numbers = {}, bytes(range(k))
+    for partition in partitions:
+        labels = partition.tobytes()
+        if min(firsts := sorted(map(labels.find, numbers))) >= 0:
+            found[labels.translate(bytes.maketrans(bytes(labels[at] for at in firsts), numbers))] = partition
+    return list(found.values())

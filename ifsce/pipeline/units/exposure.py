@@ -1,6 +1,7 @@
 """Frames with nothing in them to segment: black, burnt out or blank."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ifsce.pipeline.units.histogram import Histogram
 
@@ -12,12 +13,15 @@ _NEAR = 16
 
 def empty_frame(histogram: Histogram) -> str:
     """What is wrong with the frame, as it is shown, or else "". It needs at least one pixel."""
-    shown, counts = np.ascontiguousarray(histogram.shown.T), histogram.counts
+    shown, counts = histogram.shown, histogram.counts
     pixels = counts.sum()
-    exceptions = {
-        "The frame is black, or nearly.": shown >= _NEAR,
-        "The frame is burnt out.": shown <= 255 - _NEAR,
-        "The frame is blank.": abs(shown - (shown @ counts / pixels)[:, None]) >= _NEAR / 4,
-    }
-    faults = (fault for fault, beyond in exceptions.items() if counts @ beyond.any(axis=0) <= _STRAY * pixels)
-    return next(faults, "")
+    mean = counts @ shown / pixels
+
+    def is_rare(exceptions: NDArray[np.bool_]) -> bool:
+        return bool(counts @ exceptions.any(axis=1) <= _STRAY * pixels)
+
+    if mean[0] < _NEAR and is_rare(shown >= _NEAR):
+        return "The frame is black, or nearly."
+    if mean[0] > 255 - _NEAR and is_rare(shown <= 255 - _NEAR):
+        return "The frame is burnt out."
+    return "The frame is blank." * is_rare(abs(shown - mean) >= _NEAR / 4)
