@@ -18,12 +18,14 @@ def reason(graph: Graph, labels: Ints1, k: int, metric: Doubles2) -> str:
     """The fault of the smallest class that has one, or "". `labels` is (units,), with all of 1..k."""
     found = traits(graph, labels - 1, k, graph.in_metric(metric).astype(np.float32))
     classes = list(enumerate(np.transpose(found).tolist(), 1))
-    for label, (area, thinness, step, _, separation) in sorted(classes, key=lambda each: each[1][0]):
+    for label, (area, thinness, step, _, separation, contrast) in sorted(
+        classes, key=lambda each: each[1][0]
+    ):
         is_scattered = thinness > (1 - _SCATTERED) * (1 - area)
         if area < _SLIVER or (area < _SMALL and is_scattered and separation < _DISTINCT):
             return f"Class {label} is a sliver, {max(area, 1e-4):.2%} of the image; k may be too large."
         if step < LEAST_STEP:
             return f"The border of class {label} follows no edge; the light may be uneven, or k too large."
-        if is_scattered and separation < _MERGING:
+        if is_scattered and contrast < _MERGING:
             return f"The border of class {label} cuts through noise or texture."
     return ""

@@ -15,7 +15,7 @@ _STRAY = 1e-4
 
 
 class Traits(NamedTuple):
-    """Each is (k,). The last three are against the other class for which they are least."""
+    """Each is (k,). The last four are against the other class for which they are least."""
 
     area: Doubles1
     """As a share of the image."""
@@ -30,6 +30,8 @@ class Traits(NamedTuple):
 
     Halving a Gaussian gives 2.7, and halving a flat distribution 3.5.
     """
+    contrast: Doubles1
+    """The same over their pooled deviation, in which a few objects of varied colours count little."""
 
 
 def traits(graph: Graph, labels: Ints1, k: int, colors: Singles2, grain: float = 1e-6) -> Traits:
@@ -43,7 +45,7 @@ def traits(graph: Graph, labels: Ints1, k: int, colors: Singles2, grain: float =
 @kernel
 def _traits(colors: Singles2, points: Singles2, near: Singles2, labels: Ints1, grain: float) -> Doubles2:
     k, n = near.shape
-    found, means, covariances = np.zeros((5, k)), np.zeros((k, 3)), np.zeros((k, 3, 3))
+    found, means, covariances = np.zeros((6, k)), np.zeros((k, 3)), np.zeros((k, 3, 3))
     # For each class and each other: the sum of its colours along their border, and that border's length.
     rims = np.zeros((k, k, 4))
     for unit in range(n):
@@ -65,7 +67,7 @@ def _traits(colors: Singles2, points: Singles2, near: Singles2, labels: Ints1, g
                 covariances[one, i, j] = moment - means[one, i] * means[one, j] + grain * (i == j)
 
     for one in range(k):
-        step, least_gap, separation = 1.0, np.inf, np.inf
+        step, least_gap, separation, contrast = 1.0, np.inf, np.inf, np.inf
         for other in range(k):
             if other == one:
                 continue
@@ -80,7 +82,11 @@ def _traits(colors: Singles2, points: Singles2, near: Singles2, labels: Ints1, g
             deviations, length = np.sqrt(own_spread) + np.sqrt(other_spread), rims[one, other, 3]
             found[1, one] += length / found[0, one]
             least_gap, separation = min(least_gap, gap), min(separation, 2 * gap / max(deviations, 1e-9))
+            share = found[0, one] / (found[0, one] + found[0, other])
+            contrast = min(
+                contrast, gap / max(np.sqrt(share * own_spread + (1 - share) * other_spread), 1e-9)
+            )
             if length > _STRAY and gap > 0:
                 step = min(step, change / (length * gap))
-        found[2, one], found[3, one], found[4, one] = step, least_gap, separation
+        found[2, one], found[3, one], found[4, one], found[5, one] = step, least_gap, separation, contrast
     return found

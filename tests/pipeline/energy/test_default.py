@@ -138,6 +138,11 @@ def test_a_few_bright_nuclei_do_not_take_the_class_of_all():
     assert scores(segment(image, 2).labels, nuclei)["miou"] > 0.98
 
 
+def test_many_small_objects_of_varied_brightness_are_not_taken_for_noise():
+    glow = np.random.default_rng(4).lognormal(4, 0.5, (100, 100)).repeat(2, axis=0).repeat(2, axis=1)
+    assert segment(noisy(10 + glow * blobs(0.08, 1), 2), 2).reason == ""
+
+
 def test_a_rare_hue_gets_a_class_before_a_broad_shade_does():
     lesion, shade = blobs(0.01, 5), gaussian_filter(np.random.default_rng(2).normal(size=(200, 200)), 4)
     image = (

@@ -172,7 +172,9 @@ def test_the_traits_of_a_partition_are_those_of_its_pixels(histogram, units):
         one, other = IMAGE[pixel_labels == a], IMAGE[pixel_labels == b]
         across, apart = pairs[(labels[pairs] == (b, a)).all(axis=1)], one.mean(axis=0) - other.mean(axis=0)
         step = np.diff(histogram.colors[across], axis=1)[:, 0].mean(axis=0) @ apart / (apart @ apart)
-        return min(step, 1), apart @ apart, 2 * apart @ apart / ((one @ apart).std() + (other @ apart).std())
+        gap, deviations = apart @ apart, np.array([(one @ apart).std(), (other @ apart).std()])
+        pooled = np.average(deviations**2, weights=[len(one), len(other)]) ** 0.5
+        return min(step, 1), gap, gap / deviations.mean(), gap / pooled
 
     first, second = labels[pairs].T
     for own, found in enumerate(
