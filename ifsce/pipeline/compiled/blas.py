@@ -4,11 +4,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
+from typing import Any
 
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-_controller = cache(ThreadpoolController)
 _lock, _limit, _users = Lock(), ExitStack(), 0
+
+
+@cache
+def _libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
@@ -17,7 +22,11 @@ def one_thread() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            # The controller's own `limit` describes every library first, which takes several times as long.
+            for library in _libraries():
+                if (threads := library.num_threads) != 1:
+                    library.set_num_threads(1)
+                    _limit.callback(library.set_num_threads, threads)
         _users += 1
     try:
         yield

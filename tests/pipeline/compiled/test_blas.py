@@ -5,7 +5,7 @@ from ifsce.pipeline.compiled import blas
 
 
 def test_overlapping_users_keep_one_thread_and_give_the_rest_back():
-    blas._controller.cache_clear()  # other tests load more copies of BLAS
+    blas._libraries.cache_clear()  # other tests load more copies of BLAS
     libraries = ThreadpoolController().select(user_api="blas")
 
     def counts():
