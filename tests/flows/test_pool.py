@@ -33,24 +33,22 @@ def test_only_the_thing_that_kills_its_worker_is_blamed():
 
 
 def test_an_error_on_one_thread_stops_the_others_and_those_to_come():
-    began, is_running, ended = [], threading.Event(), []
+    running, finished, before = [], [], set(threading.enumerate())
 
     def job(number):
-        began.append(number)
         if number == 0:
-            is_running.wait()
-            raise OSError("full")
-        try:
-            is_running.set()
-            for _ in range(3000):
+            while not running:
                 time.sleep(0.01)
-        except KeyboardInterrupt:
-            ended.append(number)
+            raise OSError("full")
+        running.append(number)
+        for _ in range(3000):
+            time.sleep(0.01)
+        finished.append(number)
 
     with pytest.raises(OSError, match="full"):
         list(on_threads([partial(job, number) for number in range(8)], 2))
-    assert 1 in ended
-    assert max(began) <= 2
+    assert not finished
+    assert set(threading.enumerate()) <= before
 
 
 def test_workers_that_cannot_start_are_an_error_and_no_hang(photos, out, tmp_path, monkeypatch):

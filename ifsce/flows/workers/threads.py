@@ -20,10 +20,13 @@ def on_threads(jobs: Iterable[Callable[[], R]], size: int) -> Generator[R, None,
         yield from (job() for job in jobs)
         return
     busy: set[int] = set()
+    is_over = False
 
     def attend(job: Callable[[], R]) -> R:
         try:
             busy.add(threading.get_ident())
+            if is_over:  # checked once this thread counts as busy, so that no job escapes both
+                raise KeyboardInterrupt
             return job()
         finally:
             busy.discard(threading.get_ident())
@@ -35,6 +38,6 @@ def on_threads(jobs: Iterable[Callable[[], R]], size: int) -> Generator[R, None,
                 done, left = wait(left, _WAKE_SECONDS, FIRST_COMPLETED)
                 yield from (future.result() for future in done)
         finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+            is_over = True
             for thread in map(ctypes.c_ulong, list(busy)):  # Python itself interrupts only the main thread
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(KeyboardInterrupt))
