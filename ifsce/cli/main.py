@@ -50,10 +50,19 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _with_negatives_joined(words: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--range -10,3000` for a flag."""
+    joined: list[str] = []
+    for word in words:
+        is_value = joined[-1:] == ["--range"] and re.match(r"-[\d.]", word)
+        joined.append(f"{joined.pop()}={word}" if is_value else word)
+    return joined
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 if all is well, 1 for failures or damage, 2 for a wrong call, and 130 if interrupted."""
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = _parser().parse_args(_with_negatives_joined(sys.argv[1:] if argv is None else argv))
         return int(arguments.call(arguments))
     except ifsce.UsageError as error:
         return _fail(2, str(error))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from ifsce.errors import count
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.fit_sample import Origin, sample_of
 from ifsce.flows.jobs.image_batch import ImageBatch
@@ -33,7 +34,7 @@ def fit_classes(fan_out: FanOut, inputs: list[Item], progress: Progress) -> tupl
         progress.say("No image has pixels to fit the collection's classes to.")
         return None
     members = usable(found)
-    progress.say(f"Fitting classes to {len(members or found)} of {len(inputs):,} images.")
+    progress.say(f"Fitting classes to {len(members or found)} of {count(len(inputs), 'image')}.")
     palette = fit(members or found, settings, scale=scale, bit_depth=settings.bit_depth)
     return palette, Origin([item.id for item in items], len(members), len(inputs))
 

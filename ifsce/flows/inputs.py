@@ -21,6 +21,7 @@ from ifsce.storage.store.checksums import digest
 T = TypeVar("T", Entry, Item)
 
 _EXAMPLES = 8
+_SCORING = 2  # raise it when the same files would give other scores
 
 
 class Inputs:
@@ -91,7 +92,9 @@ class Inputs:
 
     def _pair(self, item: Item, references: list[Entry], truth: References) -> None:
         item.truth = [reference.path for reference in references]
-        item.truth_stamp = _stamp(references, f"{truth.folder.location} {self._settings.ignore_label}")
+        item.truth_stamp = _stamp(
+            references, f"{_SCORING} {truth.folder.location} {self._settings.ignore_label}"
+        )
 
 
 def _stamp(entries: Sequence[Entry], context: str = "") -> str | None:

@@ -31,7 +31,7 @@ class Position(NamedTuple):
     unit: str = "images"
 
     def __str__(self) -> str:
-        return f"{self.title}: {self.done} of {self.total} {self.unit}"
+        return f"{self.title}: {self.done} of {self.total} {self.unit[:-1] if self.total == 1 else self.unit}"
 
 
 class Progress:

@@ -253,7 +253,7 @@ def test_an_edited_palette_that_is_moved_back_is_kept_again(photos, out):
 def test_the_closing_lines_name_the_palette_whose_edits_count(first, tmp_path, capsys):
     given = first / "out/palette.json"
     main(["run", str(first / "photos"), "--out", str(tmp_path), "--palette", str(given), "--workers", "0"])
-    assert f"merge them in {given}." in capsys.readouterr().out
+    assert f"or in {given}." in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("k", [3, "auto"])

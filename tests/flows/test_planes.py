@@ -123,3 +123,11 @@ def test_one_mask_and_a_crop_serve_every_image(movie, out):
     expected = np.zeros(SHAPE, bool)
     expected[:40, :50] = True
     assert [np.array_equal(mask > 0, expected) for mask in masks(out).values()] == [True] * 6
+
+
+def test_a_negative_range_and_a_reference_without_ome(tmp_path, out):
+    tifffile.imwrite(tmp_path / "a.ome.tif", frame(square(8)).astype(np.int16) - 2000)
+    save(tmp_path / "truth/a.png", square(8).astype(np.uint8))
+    flags = ["--range", "-1000,1000", "--truth", tmp_path / "truth", "-k", 2, "--workers", 0, "--out", out]
+    assert main(["run", *map(str, [tmp_path / "a.ome.tif", *flags])]) == 0
+    assert (ifsce.open_run(out).settings.range, table(out)[0]["miou"]) == ((-1000, 1000), "1.0")

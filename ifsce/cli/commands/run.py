@@ -33,9 +33,8 @@ def _closing_summary(run: "Run") -> list[str]:
         lines.append(f"Passed over, as not images: {text.count(summary['passed_over'], 'file')}.")
     if "classes" in summary:
         file = run.settings.palette or "palette.json"  # the copy in OUT gives way to a given one
-        lines.append(
-            text.printable(f"Classes: {', '.join(summary['classes'])}. Name or merge them in {file}.")
-        )
+        advice = f"See them with `ifsce review`; name or merge them there, or in {file}."
+        lines.append(text.printable(f"Classes: {', '.join(summary['classes'])}. {advice}"))
     lines += teach_summary.lines(summary)
     lines += summary_lines.flagged(summary["flagged"])
     if "scores" in summary:

@@ -14,7 +14,7 @@ from ifsce.storage.backends.locations import Location, is_within, open_folder, r
 from ifsce.storage.inputs.formats import IMAGE_SUFFIXES
 
 LABEL_SUFFIXES = (*IMAGE_SUFFIXES, ".mat")
-_SUFFIXES = {*LABEL_SUFFIXES, ".geojson", ".json", ".zarr"}
+_SUFFIXES = {*LABEL_SUFFIXES, ".geojson", ".json", ".zarr", ".ome"}
 _TAG = re.compile(
     r"(?<=[^/])[-_. ](?:masks?|gt|truth|labels?|annotation|seg|segmentation|(image|img|pred|prediction))$",
     re.IGNORECASE,

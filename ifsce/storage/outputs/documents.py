@@ -100,7 +100,7 @@ def is_edited(out: Folder, path: str, present: bytes) -> bool:
     return digest(present) not in read_ledger(out).get(path, ())
 
 
-def _hash_of(out: Folder, path: str) -> str:
+def hash_of(out: Folder, path: str) -> str:
     """Its `digest`, found in little memory. A missing file is like an empty one."""
     state = hashlib.sha256()
     with suppress(FileNotFoundError):
@@ -111,7 +111,7 @@ def _hash_of(out: Folder, path: str) -> str:
 
 def _safeguard(out: Folder, ledger: Mapping[str, list[str]], path: str) -> str:
     """Set a document aside if it has been edited, and return its hash."""
-    if (found := _hash_of(out, path)) not in (*ledger.get(path, ()), _NOTHING):
+    if (found := hash_of(out, path)) not in (*ledger.get(path, ()), _NOTHING):
         set_aside(out, path, out.chunks(path), found[:8])
     return found
 
@@ -129,7 +129,7 @@ def keep_results(out: Folder, *, with_palette: bool) -> str:
     """
     ledger = read_ledger(out)
     names = (*TABLES, *sorted(ledger.keys() & OPTIONAL_TABLES), SUMMARY, *[PALETTE] * with_palette)
-    hashes = {name: found for name in names if (found := _hash_of(out, name)) != _NOTHING}
+    hashes = {name: found for name in names if (found := hash_of(out, name)) != _NOTHING}
     if hashes.keys().isdisjoint(TABLES):
         return ""
     tag = f"run-{digest(*map(str.encode, hashes.values()))[:6]}"

@@ -249,6 +249,9 @@ class _Inspection:
 
     def _check_document(self, path: str, hashes: Sequence[str]) -> Verdict:
         verdict = Verdict()
+        entry = self._out.entry(path) if path in documents.OPTIONAL_TABLES else None
+        if entry and documents.hash_of(self._out, path) == hashes[-1]:  # it may be too large to hold
+            return Verdict(files=1, size=entry.size)
         if (document := verdict.read(self._out, path)) is None:
             if self._is_finished and path in (*documents.DOCUMENTS, *documents.OPTIONAL_TABLES):
                 verdict.damage.append(Damage(path, "is missing", path))
