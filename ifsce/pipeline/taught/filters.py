@@ -39,7 +39,7 @@ def _signed_root(value: np.float32) -> np.float32:
 def halve(planes: Singles3, halves: Out[Singles3]) -> None:
     """Blur by (1 3 3 1) / 8 both ways, and keep one pixel for each square of four."""
     count, rows, columns = planes.shape
-    line = np.empty(columns + 3, np.float32)
+    line, blurred = np.empty(columns + 3, np.float32), np.empty(columns, np.float32)
     for plane in range(count):
         for row in range(halves.shape[1]):
             a, b = planes[plane, max(2 * row - 1, 0)], planes[plane, 2 * row]
@@ -47,9 +47,11 @@ def halve(planes: Singles3, halves: Out[Singles3]) -> None:
             for x in range(columns):
                 line[x + 1] = (a[x] + d[x] + _3 * (b[x] + c[x])) * _EIGHTH
             line[0], line[columns + 1], line[columns + 2] = line[1], line[columns], line[columns]
+            for x in range(columns):
+                blurred[x] = (line[x] + line[x + 3] + _3 * (line[x + 1] + line[x + 2])) * _EIGHTH
             out = halves[plane, row]
             for x in range(len(out)):
-                out[x] = (line[2 * x] + line[2 * x + 3] + _3 * (line[2 * x + 1] + line[2 * x + 2])) * _EIGHTH
+                out[x] = blurred[np.uint64(2 * x)]
 
 
 @rare_kernel

@@ -106,7 +106,7 @@ def _parsed(model: Taught) -> tuple[Network, Familiar, Doubles2]:
         (k, 3),
     )
     numbers = np.frombuffer(b64decode(model.numbers, validate=True), "<f4").astype(np.float32)
-    if not np.isfinite(numbers).all():
+    if hidden % 4 or not np.isfinite(numbers).all():
         raise ValueError
     parts = np.split(numbers, np.cumsum([np.prod(shape) for shape in shapes[:-1]]))
     *network, looks, reach, colors = map(np.reshape, parts, shapes)
