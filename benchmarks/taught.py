@@ -2,8 +2,8 @@
 
 IFSCE_DATA=... python -m benchmarks.taught [--peer] [SET ...]
 
-Each set is taught with its strokes, and its other images are scored in one table, with the classes as numbered.
-`--peer` scores the forest too, which takes minutes.
+Each set is taught with its strokes, and its other images are scored in one table, with the classes as
+numbered. `--peer` scores the forest too, which takes minutes.
 """
 
 import sys

@@ -94,6 +94,7 @@ class _Lesson:
         self._surveys = {path: self._survey(item, path) for item, path in marked}
         self._legend = strokes.legend(self._surveys, names, examples.refusal)
         self._marked = [(item, path) for item, path in marked if self._legend.classes.get(path)]
+        self._parts = sum(min(len(each.windows), _MOST_WINDOWS) for each in self._surveys.values())
 
     def palette(self) -> Palette:
         settings, k = self._settings, len(self._legend.colors)
@@ -138,7 +139,6 @@ class _Lesson:
         )
         windows = self._surveys[path].windows
         windows = windows[:: -(-len(windows) // _MOST_WINDOWS)]
-        among = sum(min(len(self._surveys[each].windows), _MOST_WINDOWS) for _, each in self._marked)
         with self._examples.open(path, self._settings.max_pixels) as file, OpenFiles() as files:
             for window in windows:
                 top, left = max(window.top - MARGIN, 0), max(window.left - MARGIN, 0)
@@ -156,5 +156,5 @@ class _Lesson:
                 marks = np.zeros(picture.keep.shape, np.uint8)
                 inner = Window(window.top - top, window.left - left, window.rows, window.columns)
                 marks[inner.slices] = self._legend.strokes(path, file.labels(window))
-                if example := teacher.study(picture, marks, among=among):
+                if example := teacher.study(picture, marks, among=self._parts):
                     yield example

@@ -35,6 +35,13 @@ class Kind(NamedTuple):
     pooling: int = 0
 
 
+class Pixels(NamedTuple):
+    features: Singles2
+    """(pixels, features)."""
+    labels: Ints1
+    """From 0, or -1 where unmarked."""
+
+
 def _kinds(level: int) -> list[Kind]:
     local = [Kind(name, level) for name in (_LOCAL if level else _LOCAL[:1])]
     pooled = [Kind(name, level, pooling) for pooling in _POOLINGS if level > pooling for name in _TEXTURES]

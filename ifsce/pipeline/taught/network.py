@@ -45,7 +45,7 @@ class Network(NamedTuple):
         for planes, part in zip(coarse[::-1], weights[:1:-1], strict=True):
             coarser, sums = sums, np.empty((planes.shape[1], hidden, planes.shape[2]), np.float32)
             _hand_down(coarser, planes, part, 0, len(sums), sums)
-        # The sums of the two finest levels are too large for the processor's cache, so they are made in bands.
+        # The sums of the two finest levels would overflow the processor's cache, so they are made in bands.
         ring = np.empty((_BAND + 2, hidden, half.shape[2]), np.float32)
         codes = np.empty(fine.shape[1:], np.uint16)
         outer, bias = self.outer - self.outer[0], self.outer_bias - self.outer_bias[0]
@@ -109,7 +109,7 @@ def _add_weighed(halves: Singles3, weights: Singles2, totals: Out[Singles3]) -> 
 
 @helper
 def _rows(count: int, columns: int) -> tuple[Singles3, Singles2]:
-    """Zeros, by lanes and by columns. An odd number of lanes keeps the rows from sharing sets of the cache."""
+    """Zeros, by lanes and by columns. An odd number of lanes keeps rows from sharing the cache's sets."""
     parts = columns // WIDTH + 1 | 1
     lanes = np.zeros((count, parts, WIDTH), np.float32)
     return lanes, lanes.reshape((count, parts * WIDTH))

@@ -12,9 +12,9 @@ from ifsce.pipeline.collection.model import Classified
 from ifsce.pipeline.compiled.arrays import Bytes2, Doubles2, Ints1
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.taught.familiar import Familiar
-from ifsce.pipeline.taught.features import KINDS, blocks, features_at, pyramid
+from ifsce.pipeline.taught.features import KINDS, Pixels, blocks, features_at, pyramid
 from ifsce.pipeline.taught.network import Network
-from ifsce.pipeline.taught.training import Pixels, train
+from ifsce.pipeline.taught.training import STEPS, train
 
 # The most pixels that are taken from one image: of each class, and from anywhere.
 _OF_A_CLASS, _ANYWHERE = 1000, 3000
@@ -90,7 +90,8 @@ def shown_colors(examples: Sequence[Example], k: int) -> Doubles2:
 def left_out_accuracy(images: Sequence[Sequence[Example]], k: int, seed: int = 0) -> tuple[float | None, ...]:
     """For each class, the share of its marked pixels that a fit to the other images gets right.
 
-    Each image is a list of its parts. A class that is marked in only one image has None.
+    Each image is a list of its parts. A class that is marked in only one image has None. These fits
+    are half as long as the real one.
     """
     right, tried = np.zeros((2, k))
     folds = min(len(images), _FOLDS)
@@ -98,7 +99,7 @@ def left_out_accuracy(images: Sequence[Sequence[Example]], k: int, seed: int = 0
         others = [part for n, image in enumerate(images) if n % folds != fold for part in image]
         features, labels = _joined([part.marked for image in images[fold::folds] for part in image])
         is_known = np.isin(labels, np.concatenate([each.marked.labels for each in others]))
-        found = _network(others, k, seed).scores(features).argmax(axis=0)
+        found = _network(others, k, seed, STEPS // 2).scores(features).argmax(axis=0)
         right += np.bincount(labels, found == labels, k)
         tried += np.bincount(labels, is_known, k)
     return tuple(round(float(a / b), 3) if b else None for a, b in zip(right, tried, strict=True))
@@ -128,10 +129,10 @@ class Teacher:
         return fit([self._examples[key] for key in sorted(self._examples, key=str)], k, seed)
 
 
-def _network(examples: Sequence[Example], k: int, seed: int) -> Network:
+def _network(examples: Sequence[Example], k: int, seed: int, steps: int = STEPS) -> Network:
     marked, anywhere = _joined([each.marked for each in examples]), _joined([e.anywhere for e in examples])
     anywhere = anywhere if len(anywhere.labels) else marked
-    return train(marked, anywhere, k, is_color=not examples[0].bands, seed=seed)
+    return train(marked, anywhere, k, is_color=not examples[0].bands, seed=seed, steps=steps)
 
 
 def _joined(parts: Sequence[Pixels]) -> Pixels:

@@ -46,13 +46,12 @@ def survey(file: LabelFile, data: bytes | None, *, by_window: bool) -> Survey:
     side = _SIDE if by_window else max(file.shape)
     counts, solid, windows = Counter[int](), Counter[int](), []
     palette, clear = _palette(data) if data else ({}, 0)
-    is_layer, is_wide, largest, zeros = False, False, 0, 0
+    is_layer, largest, zeros = False, 0, 0
     for top, left in product(range(0, rows, side), range(0, columns, side)):
         values = file.labels(window := Window(top, left, min(side, rows - top), min(side, columns - left)))
         if not values.any():
             continue
         is_layer, largest = is_layer or bool(values.min() < 0), max(largest, int(values.max()))
-        is_wide = values.itemsize > 2  # as colours are
         is_marked = values >= 0 if is_layer else values != clear
         counts.update(found := _census(values[is_marked]))
         solid.update(_census(values[1:, 1:][is_marked[1:, 1:] & _is_solid(values)]))
@@ -63,9 +62,8 @@ def survey(file: LabelFile, data: bytes | None, *, by_window: bool) -> Survey:
         counts = Counter({value: n for value, n in counts.items() if solid[value] > max(n / 8, 3)}) or counts
     if clear:  # an editor's palette, whose order means nothing
         return Survey(counts, True, False, palette, windows)
-    is_grey = len(file.scene.channels) < 3 or not is_wide
-    is_paint = not palette and (not 0 < largest <= MOST_SHARED_CLASSES if is_layer else not is_grey)
-    if is_paint and is_grey:
+    is_paint = not palette and (file.is_colored or (is_layer and not 0 < largest <= MOST_SHARED_CLASSES))
+    if is_paint and not file.is_colored:
         palette = {value: value * _GREYS for value in counts}
     is_on_white = not is_layer and counts[_WHITE if is_paint else 255] > _BACKDROP * rows * columns
     if not (is_paint and is_layer):  # where black is a colour like any other, as it is on white

@@ -157,6 +157,29 @@ def test_a_signal_in_one_of_many_bands_is_found():
         labels_of(taught, textured(0)[0])
 
 
+def test_where_colour_is_plain_evidence_specks_and_lines_need_no_strokes():
+    def speckled(seed):
+        rng, truth = np.random.default_rng(seed), np.ones((200, 200), np.uint8)
+        truth[30:90, 20:80] = truth[120:, 150:152] = 2
+        for top, left, side in rng.integers([100, 0, 2], [195, 195, 7], (30, 3)):
+            truth[top : top + side, left : left + side] = 2
+        colors = np.array([[120, 90, 60], [60, 150, 60]])[truth - 1]
+        return rng.normal(colors, 8).clip(0, 255).astype(np.uint8), truth
+
+    (first, marks), (second, truth) = speckled(0), speckled(1)
+    marks[:50] = marks[53:] = 0
+    assert (labels_of(teacher.fit([teacher.study(picture(first), marks)], 2), second) != truth).sum() < 20
+
+
+def test_one_pixel_of_each_class_is_enough_to_fit():
+    image = np.repeat(np.array([[[10] * 3, [200] * 3]], np.uint8), 20, axis=1)
+    strokes = np.zeros((1, 40), np.uint8)
+    strokes[0, [5, 35]] = 2, 1
+    found = labels_of(teacher.fit([teacher.study(picture(image), strokes)], 2), image)
+    assert (found[0, :15] == 2).all()
+    assert (found[0, 25:] == 1).all()
+
+
 def test_what_is_unlike_every_example_is_unexplained(model):
     image = textured(20)[0].copy()
     usual = model.classify(picture(image))
