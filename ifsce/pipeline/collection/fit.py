@@ -24,6 +24,7 @@ from ifsce.settings import Settings
 _TOLERATED = 0.03  # a fixed table that confuses less is right under any light that the images have
 _REACH = {"lab": 8.0, "rgb": 20.0}  # beyond the swatches' width
 _BLUR = 3.0  # which averages the members' borders, and reaches to the next image's colours
+_CURED = 3.0  # times less confusion
 _ROUNDS = 2
 _SAMPLED, _FINE_BOXES = 2**16, 512
 
@@ -70,7 +71,9 @@ def fit(members: Sequence[Member], settings: Settings, **others: Any) -> Palette
         for _ in range(_ROUNDS):
             lighting = fit_lighting(taken, pool, followed.consensus.matches)
             followed = under(lighting.lights_of(scattered))
-        if follows := follows or light_changes(taken, pool, followed.consensus.matches):
+        # On a black ground, exposure moves only the objects. Then the evidence is that following cures all.
+        cures = trial.consensus.confusion > _CURED * max(followed.consensus.confusion, _TOLERATED)
+        if follows := follows or cures or light_changes(taken, pool, followed.consensus.matches):
             trial = followed
 
     found = trial.ballot.grown(trial.consensus, settings.k or settings.max_k, settings.seed)

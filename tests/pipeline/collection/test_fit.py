@@ -187,3 +187,13 @@ def test_light_that_falls_off_in_most_frames_is_taken_out_of_all():
     palette = fitted([image for image, _ in scenes], 2)
     assert (palette.light, palette.falloff) == ("follow", "follow")
     assert worst(palette, scenes) > 0.99
+
+
+def test_dim_objects_on_a_black_ground_keep_their_area_beside_bright_ones():
+    scenes = [
+        scene(n, np.outer([1, 90], np.ones(3)), (0.8, 0.2), gain, noise=0, shading=0.15)
+        for n, gain in enumerate([1, 1, 0.35])
+    ]
+    images = [gaussian_filter(image, (2, 2, 0)) for image, _ in scenes]
+    palette = fitted(images, 2)
+    np.testing.assert_allclose([labelled(palette, image).fractions[1] for image in images], 0.2, atol=0.02)
