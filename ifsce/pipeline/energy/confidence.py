@@ -22,9 +22,10 @@ def doubt(graph: Graph, rivals: Descents, k: int) -> tuple[Doubles1, Doubles2]:
 
     `rivals` are different partitions of the units, from the least energy. The first is the result.
 
-    A unit's support for a class is its membership, times how much more often than by chance its contacts lead
-    there. It is as *sure* as its own class's share of the support, times the rivals' say for that class. Its
-    confidence is that, times a power of how sure the image is: the mean of those by pixel and by class.
+    A unit's support for a class is its membership, times the share of its contacts that lead there, over
+    the root of the class's area, since a large class is met more often by chance. It is as *sure* as its own
+    class's share of the support, times the rivals' say for that class. Its confidence is that, times a power
+    of how sure the image is: the mean of the means by pixel and by class.
 
     The bounds are the ends of the interval of memberships for fuzzifiers from 1, which gives the labels, to
     2. They are widened to hold the class's area in each rival that nearly ties.
@@ -97,7 +98,7 @@ def _doubt(
             bounds[group, 0] += share if group == own else 0
             bounds[group, 1] += area if group == own else share
             touching = near[group, unit] + (contacts - points[DEGREE, unit]) * (group == own)
-            closeness[group] *= (touching + _ANY_CONTACT * contacts) / sums[group, AREA]
+            closeness[group] *= (touching + _ANY_CONTACT * contacts) / np.sqrt(sums[group, AREA])
             support += closeness[group]
         sure[unit] = closeness[own] / support
 

@@ -79,7 +79,7 @@ def guided_memberships(
     return GuidedMemberships(**vars(fits), starts=found.labels.astype(np.uint8))
 
 
-@recipe(f"guided_ensemble{VARIANT}", version=2)
+@recipe(f"guided_ensemble{VARIANT}", version=3)
 def guided_ensemble(
     histogram: OrderFreeHistogram,
     graph: Graph,

@@ -213,7 +213,7 @@ def test_doubt_follows_from_memberships_contacts_and_rivals(units):
     closeness = 1 / (offsets @ metric * offsets).sum(axis=2)
     memberships = closeness / closeness.sum(axis=1, keepdims=True)
     near = units.edges @ own + own * np.maximum(areas - units.edges.sum(axis=1), 0)[:, None]
-    support = memberships * (near / near.sum(axis=1, keepdims=True) + 0.02) / (areas @ own)
+    support = memberships * (near / near.sum(axis=1, keepdims=True) + 0.02) / np.sqrt(areas @ own)
     sure = (support * own).sum(axis=1) / support.sum(axis=1) * np.where(labels == shifted, 1, 0.75)
     mean = (areas @ sure + class_means(sure, areas, labels).mean()) / 2
     np.testing.assert_allclose(confidence, sure * mean**5, atol=1e-4)
