@@ -10,7 +10,7 @@ from ifsce.pipeline.energy.search import Level
 from ifsce.pipeline.energy.traits import LEAST_STEP, traits
 from ifsce.pipeline.units.order_free import OrderFreeHistogram
 
-_STARTS = 9
+_STARTS = 8
 # A score is the spread of colour within the classes, plus these for each unit of roughness and each class.
 _ROUGHNESS, _PER_CLASS = 0.75, 0.7
 # A scatter below this share of the whole image's leaves nothing to explain.

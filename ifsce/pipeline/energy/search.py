@@ -11,11 +11,11 @@ from ifsce.pipeline.energy.graph import WEIGHT, Graph
 from ifsce.pipeline.units.order_free import OrderFreeHistogram
 
 _BLOCKS, _BLOCKS_PER_CLASS = 48, 6
-_STARTS, _COMPARED, _RIVALS = 30, 8, 3
+_STARTS, _COMPARED, _RIVALS = 10, 8, 3
 # With so much more energy than the best, a partition of the bins hardly ever wins on the units.
 _OUT_OF_REACH = 0.15
 # Starts are drawn with the lightness at each of these scales: for classes of one hue, and of one lightness.
-_VIEWS = np.array([[1.5, 1, 1], [0.5, 1, 1], [0.15, 1, 1]])
+_VIEWS = 1.5, 0.5, 0.15
 # Energies that agree to so many decimals are taken for one partition.
 _DECIMALS = 4
 # Partitions that part less of the weight than this are not rivals.
@@ -39,14 +39,10 @@ class Level:
     def weights(self) -> Doubles1:
         return np.asarray(self.graph.points[WEIGHT], float)
 
-    def starts(self, k: int, count: int, seed: int) -> Ints2:
-        """(about `count`, bins): partitions by k-means++, in each of the views."""
-        chances, each = np.sqrt(self.weights), count // len(_VIEWS)
-        runs = (
-            kmeans_runs(self.colors * view, chances, k, seed=seed + number, restarts=each, iterations=1)[0]
-            for number, view in enumerate(_VIEWS)
-        )
-        return np.concatenate(list(runs))
+    def starts(self, k: int, count: int, seed: int, lightness: float = 1.0) -> Ints2:
+        """(count, bins): partitions by k-means++, with the lightness at this scale."""
+        colors, chances = self.colors * (lightness, 1, 1), np.sqrt(self.weights)
+        return kmeans_runs(colors, chances, k, seed=seed, restarts=count, iterations=1)[0]
 
     def settled(self, starts: Ints2, k: int) -> Descents:
         """The different ends of descents from these partitions, from the least energy.
@@ -84,7 +80,8 @@ def search(histogram: OrderFreeHistogram, graph: Graph, k: int, *, binned: bool,
     """
     bins = histogram.level(at_least=k) if binned else histogram.blocks(max(_BLOCKS, _BLOCKS_PER_CLASS * k))
     level = Level(graph, bins)
-    found = descend(level.graph, level.starts(k, _STARTS, seed), k)
+    starts = [level.starts(k, _STARTS, seed + number, view) for number, view in enumerate(_VIEWS)]
+    found = descend(level.graph, np.concatenate(starts), k)
     rows = _different(found.energy)[:_COMPARED]
     rows = [row for row in rows if found.energy[row] < found.energy[rows[0]] + _OUT_OF_REACH]
     if len(rows) > 1:

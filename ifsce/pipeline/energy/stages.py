@@ -46,7 +46,7 @@ class GuidedMemberships(Memberships):
         return np.concatenate(found)
 
 
-@recipe("guided_memberships", version=2)
+@recipe("guided_memberships", version=3)
 def guided_memberships(
     histogram: OrderFreeHistogram,
     graph: Graph,
