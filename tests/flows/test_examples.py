@@ -13,6 +13,7 @@ from ifsce.cli.main import main
 from ifsce.errors import UsageError
 from ifsce.flows.jobs import headers
 from ifsce.pipeline.taught import teacher
+from ifsce.storage.inputs.examples import ExampleFolder
 from tests.scenes import computed, masks, published, save, table
 from tests.textures import NAMES, strokes_on, textured
 
@@ -93,6 +94,11 @@ def test_only_a_changed_stroke_fits_again_and_edits_outlast_it(job, monkeypatch)
 def test_a_sample_learns_from_all_the_strokes(job, plain):
     assert len(run(job, sample=1).images) == 1
     assert palette(job)["model"] == palette(plain)["model"]
+
+
+def test_a_sample_finds_the_strokes_on_a_scenes_plane(tmp_path):
+    save(tmp_path / "day/a.czi/s1/z00.png", strokes_on(textured(0)[1]))
+    assert ExampleFolder(tmp_path, "").marked_files(["day/a.czi", "day/b.czi"]) == {"day/a.czi"}
 
 
 def test_planes_of_many_bands_are_marked_by_name(tmp_path):

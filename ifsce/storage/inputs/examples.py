@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ifsce.errors import ImageError, UsageError
@@ -46,7 +47,8 @@ class ExampleFolder:
 
     def marked_files(self, files: Sequence[str]) -> set[str]:
         """Those that have strokes, on themselves or on a plane."""
-        references, folders = self._references(files), set(map(posixpath.dirname, self.paths))
+        references = self._references(files)
+        folders = {str(parent) for path in self.paths for parent in PurePosixPath(path).parents}
         return {
             file
             for file in files

@@ -225,3 +225,10 @@ def test_a_model_is_plain_data(model):
             model_of(json.dumps(model.content() | change))
     with pytest.raises(ValueError, match="upgrade ifsce"):
         model_of(json.dumps(model.content() | {"features": 2}))
+
+
+def test_stored_networks_keep_their_features():
+    """A palette holds only weights. If this fails, old palettes would give other labels."""
+    levels = pyramid((np.arange(6000).reshape(40, 50, 3) ** 2 % 251).astype(np.uint8), True)
+    found = features_at(levels, np.array([17]), np.array([30]))[0]
+    assert found @ np.cos(np.arange(141)) == pytest.approx(-231.741, abs=0.01)
