@@ -22,7 +22,7 @@ from ifsce.pipeline.result import Result
 from ifsce.settings import Settings
 
 _TOLERATED = 0.03  # a fixed table that confuses less is right under any light that the images have
-_REACH = {"lab": 8.0, "rgb": 20.0}  # beyond the swatches' width
+_REACH = {"lab": 10.0, "rgb": 25.0}  # at least; nearly all of an unseen image lies within half a width
 _BLUR = 3.0  # which averages the members' borders, and reaches to the next image's colours
 _CURED = 3.0  # times less confusion
 _ROUNDS = 2
@@ -84,7 +84,7 @@ def fit(members: Sequence[Member], settings: Settings, **others: Any) -> Palette
     if not follows:  # a fixed palette has one too, in case the light is to be followed later
         lighting = fit_lighting(taken, pool, found.matches) if falloff == "fixed" else None
     return Palette.for_model(
-        Table.of(swatches, _REACH[space] + swatches.width),
+        Table.of(swatches, max(_REACH[space], swatches.width)),
         shown[order].round(),
         light="follow" if follows else falloff,
         falloff=falloff,
