@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from operator import attrgetter
 from posixpath import dirname, join
 from typing import NamedTuple
 
@@ -13,27 +14,29 @@ class Dropped(NamedTuple):
     alarm: str  # empty, or a clause that says why this looks like a mistake
 
 
-def dropped_results(old: Catalog, root: str, new: Collection[Item], spared: Collection[str] = ()) -> Dropped:
-    """A result stays if its file is still a usable input, even changed, or if its content has moved.
+def dropped_results(
+    old: Catalog, root: str, new: Collection[Item], *, spared: Collection[str] = (), same_planes: bool = True
+) -> Dropped:
+    """A result stays if its image is still a usable input, even changed, or if its content has moved.
 
-    `spared` are files whose results do not count.
+    `spared` are files whose results do not count. Unless they have the `same_planes`, a file's images stay
+    while the file does.
     """
+    name = attrgetter("path" if same_planes else "file_path")
     earlier = [item for item in old.items if item.id and (item.has_result or not item.outcome)]
-    present = {join(root, item.file_path): item for item in new}
-    files = {join(old.root, item.file_path): item for item in earlier}
-    missing = {
-        location: item for location, item in files.items() if not ((now := present.get(location)) and now.id)
-    }
+    present = {join(root, name(item)): item for item in new}
+    images = {join(old.root, name(item)): item for item in earlier}
+    missing = [item for location, item in images.items() if not ((now := present.get(location)) and now.id)]
     if not missing:
         return Dropped([], "")
-    arrived = Counter(item.content or item.id for location, item in present.items() if location not in files)
+    arrived = Counter(item.content or item.id for location, item in present.items() if location not in images)
     gone = set()
-    for item in missing.values():
+    for item in missing:
         arrived[item.content or item.id] -= 1
         if arrived[item.content or item.id] < 0 and item.file_path not in spared:
-            gone.add(item.file_path)
-    items = [item for item in earlier if item.file_path in gone]
-    if len(gone) == 1 and join(old.root, *gone) in present:  # one bad file fails alone
+            gone.add(name(item))
+    items = [item for item in earlier if name(item) in gone]
+    if len(items) == 1 and join(old.root, *gone) in present:  # one bad image fails alone
         return Dropped(items, "")
     held, lost = (Counter(dirname(item.file_path) for item in some) for some in (earlier, items))
     if emptied := [folder for folder in lost if lost[folder] == held[folder]]:

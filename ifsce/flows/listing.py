@@ -20,6 +20,7 @@ from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Entry
 from ifsce.storage.inputs.formats import is_folder_image
 from ifsce.storage.store.catalog import CRASHED, Catalog, Item
+from ifsce.storage.store.checksums import digest
 
 _JOB_FILES, _JOB_BYTES = 500, 128_000_000
 _PROJECTION_IMAGES = 32
@@ -55,21 +56,33 @@ def list_items(
         for found in pool.map(work, pieces, slight=len(pieces) == 1 and is_safe):
             new += found
             advance(len({item.file_path for item in found}))
-    _share_projections(new, (item for before in known.values() for item in before), inputs, pool)
     items = sorted(items + new, key=lambda item: item.path)
+    is_alike = _reads_alike(old, reader.settings) and _scales_alike(old, reader.settings)
+    _share_projections(items, old.items if is_alike else (), inputs, pool, progress)
     inputs.pair_planes(items)
     return items
 
 
+def _reads_alike(old: Catalog, now: RunSettings) -> bool:
+    before = RunSettings.of(old.settings)
+    return old.format > 1 and (before.planes, before.level, before.channels) == (
+        now.planes,
+        now.level,
+        now.channels,
+    )
+
+
+def _scales_alike(old: Catalog, now: RunSettings) -> bool:
+    before = RunSettings.of(old.settings)
+    return (scale_options(before), before.crop) == (scale_options(now), now.crop)
+
+
 def _known(old: Catalog, inputs: Inputs) -> dict[str, list[Item]]:
     """By file, the items that the last run found, if this one would find the same."""
-    now = inputs.reader.settings
-    if old.format < 2 or old.root != inputs.reader.root.location:
+    before, now = RunSettings.of(old.settings), inputs.reader.settings
+    if old.root != inputs.reader.root.location or not _reads_alike(old, now):
         return {}
-    before = RunSettings.of(old.settings)
-    if (before.planes, before.level, before.channels) != (now.planes, now.level, now.channels):
-        return {}
-    same_scales = (scale_options(before), before.crop) == (scale_options(now), now.crop)
+    same_scales = _scales_alike(old, now)
     known, outdated = defaultdict(list), set()
     for item in old.items:
         known[item.file_path].append(item)
@@ -90,26 +103,39 @@ def _with_bands(items: Iterable[Item]) -> Iterator[tuple[Item, dict[str, Any]]]:
     return ((item, item.scale) for item in items if item.scale and "projection" in item.scale)
 
 
-def _share_projections(new: list[Item], old: Iterable[Item], inputs: Inputs, pool: Pool) -> None:
-    """Images with the same number of bands get one projection, which stays as the collection grows."""
+def _share_projections(
+    items: list[Item], old: Iterable[Item], inputs: Inputs, pool: Pool, progress: Progress
+) -> None:
+    """Images with the same number of bands get one projection. It stays until their files have doubled."""
     groups = defaultdict(list)
-    for item, _ in _with_bands(new):
+    for item, _ in _with_bands(items):
         groups[item.channels].append(item)
-    standing = {item.channels: scale["projection"] for item, scale in _with_bands(old)} if groups else {}
+    standing = {item.channels: scale for item, scale in _with_bands(old)} if groups else {}
+    for bands, group in groups.items():
+        files, before = min(len({item.file_path for item in group}), _PROJECTION_IMAGES), standing.get(bands)
+        if before and files < 2 * before.get("files", 1):
+            shared = {"projection": before["projection"], "files": before.get("files", 1)}
+        elif files > 1 and (found := _projection(group, inputs, pool)):
+            shared = {"projection": found, "files": files}
+            if before:
+                progress.notify(
+                    f"The images of {bands} bands have doubled, so their projection was found again."
+                )
+        else:
+            continue
+        for item, scale in _with_bands(group):
+            item.scale = scale | shared
+            item.id = identity(item, inputs.reader)
+
+
+def _projection(items: list[Item], inputs: Inputs, pool: Pool) -> list[list[float]] | None:
     work = Work[Item, dict[str, Any]](
         "bands", lambda some: partial(band_samples, inputs.reader, some), lambda _: {}
     )
-    for count, items in groups.items():
-        if count not in standing and len({item.content for item in items}) > 1:
-            some = heapq.nsmallest(_PROJECTION_IMAGES, items, key=lambda item: item.id)
-            pieces = list(cut(some, [1 / 8] * len(some)))
-            samples = {
-                k: v for found in pool.map(work, pieces, slight=len(pieces) == 1) for k, v in found.items()
-            }
-            if samples:
-                standing[count] = np.array(
-                    projection(np.concatenate([samples[key] for key in sorted(samples)]))
-                ).tolist()
-        for item, scale in _with_bands(items if count in standing else ()):
-            item.scale = scale | {"projection": standing[count]}
-            item.id = identity(item, inputs.reader)
+    some = heapq.nsmallest(
+        _PROJECTION_IMAGES, items, key=lambda item: digest(ascii((item.content, item.plane)).encode())
+    )
+    pieces = list(cut(some, [1 / 8] * len(some)))
+    samples = {k: v for found in pool.map(work, pieces, slight=len(pieces) == 1) for k, v in found.items()}
+    ordered = [samples[item.id] for item in some if item.id in samples]
+    return np.array(projection(np.concatenate(ordered))).tolist() if ordered else None

@@ -14,20 +14,18 @@ class Notices:
 
     def __init__(self, out: Folder, heartbeat: Heartbeat, progress: Progress) -> None:
         self._out, self._heartbeat, self._progress = out, heartbeat, progress
-        self._untold = list(heartbeat.notices)
         self._arrivals = replaced.Arrivals(out)
         progress.keeper = self._keep
+        for notice in heartbeat.notices:  # of a stopped run, which nobody may have seen
+            progress.notify(notice)
 
     def _keep(self, notice: str) -> None:
-        self._untold = [each for each in self._untold if each != notice]
         if notice not in self._heartbeat.notices:
             self._heartbeat.notices.append(notice)
             self._heartbeat.save(Store(self._out))
 
     def conclude(self) -> None:
-        """Repeat what a stopped run said, which nobody may have seen, and name the edits that were moved."""
-        for notice in self._untold:
-            self._progress.notify(notice)
+        """Name the edits that were moved."""
         documents.keep_edits(self._out, documents.of_last_run(self._out))
         if moved := self._arrivals.paths():
             more = f" and {len(moved) - _PATHS_SHOWN:,} more" if len(moved) > _PATHS_SHOWN else ""

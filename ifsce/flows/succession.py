@@ -54,37 +54,55 @@ class Succession:
         """The run's images. A sample is added to the results that OUT has from the same settings."""
         if self.sample is None or not self._old.prefixes:
             return sampled
-        chosen = {entry.path for entry in sampled}
-        others = {join(self._root, entry.path): entry for entry in listed if entry.path not in chosen}
-        earlier = {i.file_path for i in self._old.items}
-        again = {path: entry for path in earlier if (entry := others.get(join(self._old.root, path)))}
+        by_path = {entry.path: entry for entry in listed}
+        by_place = {join(self._root, path): entry for path, entry in by_path.items()}
+        earlier = {item.file_path for item in self._old.items}
+        # By its place, or else as if the input folder had moved.
+        again = {
+            path: now
+            for path in earlier
+            if (now := by_place.get(join(self._old.root, path)) or by_path.get(path))
+        }
         if self._changes:
             self._unsampled = set(again)
             return sampled
         self.sample = self._old.settings["sample"] and max(self.sample, self._old.settings["sample"])
         painted = {entry.path for entry in self._out.walk(masks.FOLDER)}
-        done = [item for item in self._old.items if item.outcome or item.mask_path in painted]
-        self._done = {join(self._old.root, item.path) for item in done}
-        return sorted([*sampled, *(again[path] for path in again.keys() & {item.file_path for item in done})])
+        done = [i for i in self._old.items if i.file_path in again and (i.outcome or i.mask_path in painted)]
+        self._done = {again[item.file_path].path + item.path.removeprefix(item.file_path) for item in done}
+        return sorted({*sampled, *(again[item.file_path] for item in done)})
 
     def choose_planes(self, items: list[Item]) -> list[Item]:
         """The same for the planes of the chosen files, each of which counts as an image."""
         if self._settings.sample is None:
             return items
         chosen = {item.path for item in inputs.sampled(items, self._settings.sample, self._settings.seed)}
-        return [item for item in items if item.path in chosen or join(self._root, item.path) in self._done]
+        return [item for item in items if item.path in chosen or item.path in self._done]
 
     def check(self, items: Collection[Item]) -> None:
         """Refuse to drop many results unasked. One trial on a sample may always follow another."""
-        spared = self._unsampled if self._old.settings.get("sample") else ()
-        self._dropped = gone, alarm = dropped_results(self._old, self._root, items, spared)
+        before = self._old.settings
+        self._dropped = gone, alarm = dropped_results(
+            self._old,
+            self._root,
+            items,
+            spared=self._unsampled if before.get("sample") else (),
+            same_planes=before.get("planes", "each") == self._settings.planes,
+        )
         if not alarm or self._settings.prune:
             return
-        if self._unsampled.issuperset(item.file_path for item in gone):
+        places = {join(self._old.root, item.file_path) for item in gone}
+        failed = next((i for i in items if i.outcome and join(self._root, i.file_path) in places), None)
+        advice = "check the input and that its drive is connected, or choose another output folder"
+        if failed and failed.outcome:
+            cause, advice = (
+                f"they now fail, as {failed.path} does: {failed.outcome.reason.rstrip('.')}",
+                "put that right",
+            )
+        elif self._unsampled.issuperset(item.file_path for item in gone):
             cause, advice = "it tries other settings on a sample", "give the trial another output folder"
         else:
             cause = "they are no longer among its inputs, or cannot be read"
-            advice = "check the input and that its drive is connected, or choose another output folder"
         raise UsageError(
             f"This run would drop the results of {count(len(gone), 'image')} ({alarm}), since {cause}. "
             f"Nothing was changed; {advice}, or add --prune to drop them."
@@ -97,7 +115,11 @@ class Succession:
         if self._changes:
             sentences.append(f"The settings have changed: {'; '.join(self._changes)}.")
         elif old.prefixes not in ({}, new.prefixes) and not (old.settings["refit"] and self._settings.refit):
-            cause = "The classes have changed" if old.palette != new.palette else "ifsce has changed"
+            cause = (
+                "The classes have changed"
+                if old.format == new.format and old.palette != new.palette
+                else "ifsce has changed"
+            )
             sentences.append(f"{cause}, so every result is made again.")
         keeps = bool(sentences or alarm)
         if gone:

@@ -66,6 +66,18 @@ def test_a_sample_counts_planes(movie, out):
     assert [len(run(movie, out, sample=size)) for size in (2, 4, 1, None)] == [2, 4, 4, 6]
 
 
+def test_planes_are_dropped_like_any_images(movie, out):
+    run(movie, out)
+    with pytest.raises(ifsce.UsageError, match=r"4 images.*on a sample"):
+        run(movie, out, sample=2, k=3)
+    with pytest.raises(ifsce.UsageError, match=r"6 images.*has no channel 2"):
+        run(movie, out, channels="2")
+    moved = movie.rename(movie.with_name("moved"))
+    assert len(run(moved, out, sample=1)) == 6
+    stack(moved / "cells.tif", [[frame(square(0))] * 2] * 2, "TZYX")
+    assert "Dropped the results of 2 images" in run(moved, out).summary["notices"][0]
+
+
 def test_the_planes_of_a_file_share_one_scale(tmp_path, out):
     result = run(
         stack(tmp_path / "in/a.tif", [frame(square(8), 0, 2000), frame(square(8), 1, 500)], "TYX"), out
@@ -99,6 +111,9 @@ def test_a_signal_in_one_band_of_many_is_found_by_one_projection_that_stays(tmp_
     for number in range(3):
         run(folder := add(number), out) if number else add(number)
     assert computed(out)["histogram"] == 1
+    assert computed(run(folder.rename(tmp_path / "moved"), out).out)["histogram"] == 0
+    (tmp_path / "moved").rename(folder)
+    assert "doubled" in run(add(3), out).summary["notices"][0]
     for number, result in enumerate(run(folder, out).values()):
         assert max(np.mean((result.labels == label) == square(8 * number)) for label in (1, 2)) > 0.99
 

@@ -11,9 +11,11 @@ import ifsce
 from ifsce.cli.main import main
 from ifsce.flows import plan
 from ifsce.flows.jobs import headers
+from ifsce.flows.jobs.mosaic import mosaic
 from ifsce.flows.jobs.tiles import PaintingTiles
 from ifsce.pipeline.metrics import score
 from ifsce.storage.backends.disk import Disk
+from ifsce.storage.inputs.sources import Window
 from ifsce.storage.store import previews
 from ifsce.storage.store.catalog import Catalog
 from ifsce.storage.store.commits import Store
@@ -117,6 +119,19 @@ def test_a_preview_is_taken_as_the_tiles_pass(slide, painted, out, monkeypatch):
     (item,) = Catalog.load(store := Store(Disk(str(out)))).items
     expected = np.asarray(Image.fromarray(painted[0]).reduce(2), float)
     assert np.abs(previews.load_preview(store, item) - expected).mean() < 8
+
+
+@pytest.mark.parametrize("corner", [(5000, 7777), (0, 0), (39_400, 20_000)])
+def test_a_small_part_of_a_huge_image_gives_its_fit_enough_pixels(corner):
+    def read(window):
+        rows, columns = (
+            np.arange(start, start + length) - at
+            for start, length, at in zip(window, window[2:], corner, strict=False)
+        )
+        keep = np.outer((rows >= 0) & (rows < 600), (columns >= 0) & (columns < 600))
+        return np.zeros((*keep.shape, 1), np.uint8), keep
+
+    assert mosaic(Window(0, 0, 40_000, 40_000), read)[1].sum() > 600**2 / 2
 
 
 def test_a_mask_and_a_crop_are_read_by_window(slide, out, tmp_path):

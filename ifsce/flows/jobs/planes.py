@@ -1,7 +1,6 @@
-"""The images in a source: their names, their channels, and their pixels, projected or sampled."""
+"""The images in a source: their names, their channels, and their pixels."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,6 @@ from ifsce.storage.inputs.sources import Plane, Scene, Source, Window
 
 Values = tuple[NDArray[Any], NDArray[np.bool_] | None]
 """(rows, columns, channels), and which (rows, columns) count, or None if all do."""
-
-# A mosaic has about so many patches. They are many, so as to meet a rare class, and large enough to show
-# which colours lie side by side.
-_PATCHES, _PATCH_SIDE = 576, 96
 
 
 def planes_of(source: Source, projected: bool) -> Iterator[tuple[str, list[Any] | None]]:
@@ -76,27 +71,3 @@ def plane_values(
     if is_mean:
         total /= depths
     return (total if first.dtype.kind == "f" else total.round()).astype(first.dtype, copy=False), keep
-
-
-def mosaic(size: tuple[int, int], read: Callable[[Window], Values]) -> Values:
-    """Patches of a huge image, side by side, to which its classes are fitted.
-
-    There is one from each cell of an even grid. Its place in the cell varies, or else the rows of a crop
-    could fall in with the grid. All of that depends on the image's size alone.
-    """
-    sides = np.minimum(size, _PATCH_SIDE)
-    down = int(np.clip(round(math.sqrt(_PATCHES * size[0] / size[1])), 1, size[0] // sides[0]))
-    cells = np.array([down, np.clip(_PATCHES // down, 1, size[1] // sides[1])])
-    values, keep = np.empty(0), np.ones(cells * sides, bool)
-    for number, cell in enumerate(np.ndindex(*cells)):
-        start, stop = (np.array(size) * (np.array(cell) + end) // cells for end in (0, 1))
-        # Multiples of two irrational numbers spread evenly, and never repeat.
-        corner = start + (
-            (stop - start - sides + 1) * (number * np.array([0.7548777, 0.5698403]) % 1)
-        ).astype(int)
-        patch, valid = read(Window(*corner.tolist(), *sides.tolist()))
-        if not number:
-            values = np.empty((*keep.shape, patch.shape[2]), patch.dtype)
-        place = Window(*(sides * cell).tolist(), *sides.tolist()).slices
-        values[place], keep[place] = patch, True if valid is None else valid
-    return values, None if keep.all() else keep

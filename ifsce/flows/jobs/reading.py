@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.flows.jobs.planes import Values, chosen_channels, mosaic, plane_values
+from ifsce.flows.jobs.planes import Values, chosen_channels, plane_values
 from ifsce.pipeline.pixels.crop import inside_crop
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.pixels.scale import Scale
@@ -189,7 +189,15 @@ class Reader:
 
             if item.window:
                 return read(Window(*item.window))
-            return mosaic(size, read) if item.is_tiled else read(None)
+            if not item.is_tiled:
+                return read(None)
+            from ifsce.flows.jobs.mosaic import mosaic
+
+            top, left, bottom, right = settings.crop or (0, 0, 0, 0)
+            area = Window(top, left, size[0] - top - bottom, size[1] - left - right)
+            return mosaic(
+                area if min(area[2:]) > 0 else Window(0, 0, *size), read
+            )  # `read` refuses that crop
 
     def _mask(
         self, item: Item, size: tuple[int, int], data: bytes | None, closing: ExitStack

@@ -14,6 +14,7 @@ _LOCK = "runs/lock"
 _OWNER = "runs/owner"
 _PATH = "runs/progress.json"
 _EARLIER_NOTICES = 5
+_STOPPED = "A run that was stopped said: "
 
 
 def exclusive(store: Store, waiting: Callable[[], None]) -> AbstractContextManager[object]:
@@ -67,7 +68,7 @@ class Heartbeat:
             dated = [f"{last.started}: {notice}" for notice in last.notices]
             self.earlier = [*last.earlier, *dated][-_EARLIER_NOTICES:]
         else:
-            self.notices = list(last.notices)
+            self.notices = [*{_STOPPED + each.removeprefix(_STOPPED): None for each in last.notices}]
 
     @classmethod
     def load(cls, store: Store) -> "Heartbeat | None":
