@@ -34,6 +34,10 @@ class Patch(NamedTuple):
         """That of its values."""
         return -(-self.rows // self.step), -(-self.columns // self.step)
 
+    def inside(self, outer: "Patch") -> "Patch":
+        """The same, from the corner of another."""
+        return self._replace(top=self.top - outer.top, left=self.left - outer.left)
+
     def pick(self, whole: NDArray[Any]) -> NDArray[Any]:
         return thinned(whole[self.slices], self.step)
 

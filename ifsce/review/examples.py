@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ifsce.errors import UsageError
+from ifsce.review.seeds import Dots
 from ifsce.review.strokes import Strokes
 from ifsce.settings import MOST_SHARED_CLASSES
 
@@ -15,7 +16,7 @@ class Examples:
 
     names: tuple[str, ...]
     strokes: Mapping[int, Strokes] = field(default_factory=dict)
-    dots: Mapping[int, Strokes] = field(default_factory=dict)  # those marks that came from the run's classes
+    dots: Mapping[int, Dots] = field(default_factory=dict)
 
     def renamed(self, label: int, name: str) -> Self:
         """The label after the last adds a class."""
@@ -31,13 +32,19 @@ class Examples:
     def without(self, label: int) -> Self:
         if not (0 < label <= len(self.names) > 2):
             raise UsageError("There must be two classes or more.")
-        strokes, dots = (
-            {row: s.without(label) for row, s in each.items()} for each in (self.strokes, self.dots)
-        )
+        strokes = {row: marks.without(label) for row, marks in self.strokes.items()}
+        dots = {row: each._replace(marks=each.marks.without(label)) for row, each in self.dots.items()}
         return replace(self, names=self.names[: label - 1] + self.names[label:], strokes=strokes, dots=dots)
 
-    def marked(self, row: int, strokes: Strokes, dots: Strokes) -> Self:
-        return replace(self, strokes={**self.strokes, row: strokes}, dots={**self.dots, row: dots})
+    def painted(self, row: int, where: Strokes, label: int) -> Self:
+        """Label 0 erases. A dot that is painted over is one no more."""
+        strokes, dots = self.strokes.get(row, Strokes(where.shape)).painted(where, label), dict(self.dots)
+        if row in dots:
+            dots[row] = dots[row]._replace(marks=dots[row].marks.painted(where, 0))
+        return replace(self, strokes={**self.strokes, row: strokes}, dots=dots)
+
+    def dotted(self, row: int, dots: Dots) -> Self:
+        return replace(self, strokes={**self.strokes, row: dots.marks}, dots={**self.dots, row: dots})
 
     @property
     def rows(self) -> list[int]:

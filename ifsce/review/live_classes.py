@@ -59,7 +59,7 @@ class LiveClasses:
             return {}
         part = self._all_of(row) if self._is_small(row) else self._with_margin(row, patch)
         found = self._classified(model, row, part)
-        index = patch._replace(top=patch.top - part.top, left=patch.left - part.left).pick(found.index)
+        index = patch.inside(part).pick(found.index)
         confidence = found.memberships[np.arange(len(found.labels)), found.labels].astype(np.float32)
         return {"labels": paint(index, found.labels + 1), "confidence": paint(index, confidence)}
 
@@ -146,9 +146,7 @@ class LiveClasses:
             return known
         window = self._with_margin(row, part)
         marks = np.zeros(window.shape, np.uint8)
-        marks[part._replace(top=part.top - window.top, left=part.left - window.left).slices] = strokes.within(
-            part
-        )
+        marks[part.inside(window).slices] = strokes.within(part)
         return _Studied(tiles, teacher.study(self._picture(row, window), marks))
 
     def _classify(self, model: Taught, row: int, part: Patch) -> Classified:

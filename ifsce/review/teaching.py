@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import IfsceError, UsageError
+from ifsce.flows.reporting import trust
 from ifsce.pipeline.collection.palette import first_name
 from ifsce.report.layers import Patch
 from ifsce.review import edits, seeds
@@ -15,12 +16,12 @@ from ifsce.review.example_files import ExampleFiles
 from ifsce.review.examples import Examples
 from ifsce.review.live_classes import COARSEST, LiveClasses
 from ifsce.review.snapshot import Snapshot
-from ifsce.review.strokes import Strokes
+from ifsce.review.strokes import SIDE, Strokes
 
 _UNDOABLE = 200
 _MOST_RADIUS, _MOST_POINTS = 500, 100_000
 _SEEDED_SIDE = 2048  # of the part of an image that gets dots
-_COLORS_SIDE = 1024
+_MORE_SEEDED = 4  # images
 
 
 class Teaching:
@@ -110,49 +111,47 @@ class Teaching:
         line = blank.line(points[:, ::-1].clip(-reach, reach), radius)
         if not line.tiles:
             return
-        strokes = examples.strokes.get(row, blank).painted(line, label)
-        dots = examples.dots.get(row, blank).painted(line, 0)
-        if label and dots.tiles:
-            wrong = seeds.contradicted(dots, line, label, lambda places: self._colors(row, places))
-            strokes, dots = strokes.painted(wrong, 0), dots.painted(wrong, 0)
-        self._change(examples.marked(row, strokes, dots), row)
-
-    def _colors(self, row: int, places: NDArray[np.intp]) -> NDArray[Any]:
-        corner, size = places.min(axis=0), np.ptp(places, axis=0) + 1
-        patch = Patch(*corner.tolist(), *size.tolist())._replace(step=max(2, int(size.max()) // _COLORS_SIDE))
-        rows, columns = ((places - corner) // patch.step).T
-        return np.asarray(self._run.subject(row).layers(patch).photo[rows, columns], float)
+        examples = examples.painted(row, line, label)
+        if label and examples.dots:
+            color = seeds.color_of(line, self._run.subject(row))
+            for other, dots in examples.dots.items():
+                if (wrong := dots.contradicted(label, color, line if other == row else None)).tiles:
+                    examples = examples.painted(other, wrong, 0)
+        self._change(examples, row)
 
     def seed(self, row: int, x: float, y: float) -> None:
-        """Put dots on the run's classes, in the part of an unmarked image about a place."""
-        examples, subject = self._present(), self._run.subject(row)
+        """Put dots on the run's classes in an unmarked image, about a place in it.
+
+        A collection's classes get them in a few more images, since one alone would teach only its own look.
+        """
+        examples, run = self._present(), self._run
         if row in examples.rows:
             raise UsageError("This image has strokes already.")
-        rows, columns = (min(side, _SEEDED_SIDE) for side in subject.shape)
-        top, left = (
-            int(np.clip(at - side / 2, 0, whole - side))
-            for at, side, whole in zip((y, x), (rows, columns), subject.shape, strict=True)
-        )
-        patch = Patch(top, left, rows, columns)
+        places = {row: (y, x)}
         if names := self._run_names():
             distinct = list(dict.fromkeys(names))
             # Classes that have only been renamed in the brush's list keep their places.
-            known = (
-                distinct
-                if len(distinct) == len(examples.names) and set(distinct) != set(examples.names)
-                else examples.names
-            )
+            is_renamed = len(distinct) == len(examples.names) and set(distinct) != set(examples.names)
+            known = distinct if is_renamed else examples.names
             numbers = [known.index(name) + 1 if name in known else 0 for name in names]
+            surer = sorted(range(len(run.items)), key=lambda other: trust(run.items[other]))[
+                len(run.items) // 2 :
+            ]
+            for other in [] if examples.rows else surer[:: -(-len(surer) // _MORE_SEEDED)]:
+                places.setdefault(other, (run.shape(other)[0] / 2, run.shape(other)[1] / 2))
         else:
-            numbers = list(range(1, len(subject.pixels) + 1))
+            numbers = list(range(1, len(run.subject(row).pixels) + 1))
             for label in numbers[len(examples.names) :]:
                 examples = examples.renamed(label, first_name(label))
-        dots = seeds.seeds(
-            np.array([0, *numbers], np.uint8)[subject.layers(patch).labels], patch, subject.shape
-        )
-        if not dots.tiles:
+        for other, place in places.items():
+            subject = run.subject(other)
+            patch = _about(place, subject.shape)
+            labels = np.array([0, *numbers], np.uint8)[subject.layers(patch).labels]
+            if (marks := seeds.dotted(labels, patch, subject.shape)).tiles:
+                examples = examples.dotted(other, seeds.Dots(marks, seeds.Colors.under(marks, subject)))
+        if row not in examples.rows:
             raise UsageError("None of these classes is in this part of the run's mask.")
-        self._change(examples.marked(row, dots, dots), row)
+        self._change(examples, row)
 
     def grids(self, row: int, patch: Patch) -> dict[str, NDArray[Any]]:
         examples = self._examples if self._files else self._present()
@@ -161,3 +160,12 @@ class Teaching:
 
     def suggestion(self, shown: int) -> int:
         return self._live.suggestion(self._present(), shown)
+
+
+def _about(place: tuple[float, float], shape: tuple[int, int]) -> Patch:
+    """The whole tiles of strokes around a row and column."""
+    top, left = (
+        int(np.clip(at - _SEEDED_SIDE / 2, 0, max(side - _SEEDED_SIDE, 0))) // SIDE * SIDE
+        for at, side in zip(place, shape, strict=True)
+    )
+    return Patch(top, left, min(_SEEDED_SIDE, shape[0] - top), min(_SEEDED_SIDE, shape[1] - left))
