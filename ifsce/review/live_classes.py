@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from ifsce.pipeline.collection.kinds.taught import Taught
 from ifsce.pipeline.collection.model import Classified
 from ifsce.pipeline.methods._shared import picture_stage
 from ifsce.pipeline.pixels.paint import paint
-from ifsce.pipeline.pixels.picture import Picture
+from ifsce.pipeline.pixels.picture import Picture, picture
 from ifsce.pipeline.pixels.scale import Scale
 from ifsce.pipeline.taught import teacher
 from ifsce.pipeline.taught.features import MARGIN
@@ -35,6 +35,16 @@ COARSEST = 8  # the step above which a tiled image's view has too many pixels to
 _WHOLE_PIXELS = 2_500_000  # a larger image is studied by window, so that a stroke costs only its own
 _WINDOW = 1024
 _CANDIDATES, _CANDIDATE_PIXELS = 12, 24_000_000
+
+
+@cache
+def warm_up() -> None:
+    """Load or compile the kernels while the user makes the first strokes."""
+    ramp = np.arange(64 * 64, dtype=np.uint16).reshape(64, 64)
+    tiny = picture(ramp)
+    example = teacher.study(tiny, 1 + (ramp > ramp.mean()))
+    assert example
+    teacher.fit([example], 2).classify(tiny)
 
 
 class _Studied(NamedTuple):

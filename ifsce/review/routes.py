@@ -19,6 +19,7 @@ from ifsce.report.page import literal
 from ifsce.review import edits, example_files
 from ifsce.review.applying import Applying
 from ifsce.review.edits import OutdatedError
+from ifsce.review.live_classes import warm_up
 from ifsce.review.snapshot import TILE, Snapshot, version_of
 from ifsce.review.teaching import Teaching
 from ifsce.storage.backends.folders import Folder
@@ -48,6 +49,7 @@ class Review:
                 Route("/pictures", self._endpoint(self._pictures, drawing)),
                 Route("/sheet", self._endpoint(self._sheet, drawing)),
                 Route("/taught", self._endpoint(self._taught, drawing)),
+                Route("/warm", self._endpoint(lambda asked: warm_up())),
                 Route("/suggestion", self._endpoint(self._suggestion, drawing)),
                 Route("/examples", self._endpoint(self._edit_examples, drawing), methods=["POST"]),
                 Route("/command", self._endpoint(self._command)),
@@ -196,7 +198,7 @@ class Review:
         changes = provenance.with_edits(self._out, run.summary) | {"sample": None}
         if asked.get("strokes"):
             changes |= _TAUGHT | {"examples": self._out.locate(example_files.FOLDER)}
-        elif run.palette and run.settings.objects:
+        if run.palette and run.settings.objects and (run.settings.examples or not asked.get("strokes")):
             changes["objects"] = edits.renamed_objects(self._out, run.palette, run.settings.objects)
         return provenance.arguments(run.summary, self._out, **changes)
 

@@ -120,13 +120,13 @@ class Teaching:
         self._change(examples, row)
 
     def seed(self, row: int, x: float, y: float) -> None:
-        """Put dots on the run's classes in an unmarked image, about a place in it.
+        """Put dots on the run's classes in an image, about a place in it.
 
         A collection's classes get them in a few more images, since one alone would teach only its own look.
         """
         examples, run = self._present(), self._run
-        if row in examples.rows:
-            raise UsageError("This image has strokes already.")
+        if examples.rows:
+            raise UsageError("There are strokes already, and their classes need not be the run's.")
         places = {row: (y, x)}
         if names := self._run_names():
             distinct = list(dict.fromkeys(names))
@@ -137,7 +137,7 @@ class Teaching:
             surer = sorted(range(len(run.items)), key=lambda other: trust(run.items[other]))[
                 len(run.items) // 2 :
             ]
-            for other in [] if examples.rows else surer[:: -(-len(surer) // _MORE_SEEDED)]:
+            for other in surer[:: -(-len(surer) // _MORE_SEEDED)]:
                 places.setdefault(other, (run.shape(other)[0] / 2, run.shape(other)[1] / 2))
         else:
             numbers = list(range(1, len(run.subject(row).pixels) + 1))

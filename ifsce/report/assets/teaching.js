@@ -34,6 +34,7 @@ const teaching = {
     byId("teach").setAttribute("aria-pressed", isOn);
     brush.hold(false);
     if (isOn) teaching.change();
+    if (isOn) live.track(() => live.ask("warm").catch(banner.fail));
     viewer.show(["borders", "confidence"].includes(viewer.layer) ? viewer.layer : "overlay", null);
   },
 
@@ -110,11 +111,7 @@ const teaching = {
     byId("undo").disabled = !undoable;
     byId("suggest").disabled = pixels.filter(Boolean).length < 2 || ROWS.length < 2;
     byId("apply-strokes").disabled = pixels.filter(Boolean).length < 2;
-    byId("seed").hidden =
-      LIVE.taught ||
-      LABELS[viewer.row] > DATA.distinct.length ||
-      images.includes(viewer.row) ||
-      (!COLLECTIVE && images.length > 0);
+    byId("seed").hidden = LIVE.taught || LABELS[viewer.row] > DATA.distinct.length || images.length > 0;
     const link = (row) => element("button.plain", { onclick: () => teaching.visit(row) }, PATHS[row]);
     fill(
       byId("marked-images"),
