@@ -7,10 +7,9 @@ from typing import Any
 
 from ifsce.errors import IfsceError, UsageError
 from ifsce.pipeline.collection.palette import Palette
+from ifsce.review.snapshot import has_live_run
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.outputs.documents import PALETTE
-from ifsce.storage.store.commits import Store
-from ifsce.storage.store.heartbeat import is_running
 
 MARKS = "report/marks.json"
 
@@ -41,7 +40,7 @@ def save_palette(
     out: Folder, of_run: Palette, before: Sequence[Mapping[str, Any]], after: Sequence[Mapping[str, Any]]
 ) -> None:
     """Notes and all else stay. The file is written as a user would write it, so runs treat it as edited."""
-    if is_running(Store(out)):
+    if has_live_run(out):
         raise UsageError(f"A run is using {PALETTE}; your edits are saved when it ends.")
     present = present_palette(out, of_run)
     if editable(present) not in (before, after):

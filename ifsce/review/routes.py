@@ -20,12 +20,12 @@ from ifsce.review import edits, example_files
 from ifsce.review.applying import Applying
 from ifsce.review.edits import OutdatedError
 from ifsce.review.live_classes import warm_up
-from ifsce.review.snapshot import TILE, Snapshot, version_of
+from ifsce.review.snapshot import TILE, Snapshot, has_live_run, version_of
 from ifsce.review.teaching import Teaching
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.outputs.documents import PICTURES
 from ifsce.storage.store.commits import Store
-from ifsce.storage.store.heartbeat import Heartbeat, is_running
+from ifsce.storage.store.heartbeat import Heartbeat
 
 # Examples take the place of the settings that find classes.
 _TAUGHT = dict.fromkeys(("palette", "classes", "method", "k", "detail"))
@@ -122,8 +122,7 @@ class Review:
         return HTMLResponse(run.page.render(files, served))
 
     def _status(self, asked: Asked) -> dict[str, Any]:
-        store = Store(self._out)
-        beat = Heartbeat.load(store) if is_running(store) else None
+        beat = Heartbeat.load(Store(self._out)) if has_live_run(self._out) else None
         return {
             "run": version_of(self._out),
             "progress": beat and {"step": beat.step, "done": sum(beat.images.values()), "total": beat.total},

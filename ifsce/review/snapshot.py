@@ -1,5 +1,6 @@
 """A run as one page shows it. Reading takes no lock, and no run waits for it."""
 
+import threading
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -18,8 +19,18 @@ from ifsce.storage.outputs import documents
 from ifsce.storage.store.catalog import HEAD, Catalog, Item
 from ifsce.storage.store.checksums import digest
 from ifsce.storage.store.commits import Store
+from ifsce.storage.store.heartbeat import is_running
 
 TILE = 512  # values a side
+
+
+_asking = threading.Lock()
+
+
+def has_live_run(out: Folder) -> bool:
+    """Asking holds the run's lock for an instant, so two requests at once would take each other for a run."""
+    with _asking:
+        return is_running(Store(out))
 
 
 def version_of(out: Folder) -> str:
