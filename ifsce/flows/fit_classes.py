@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ifsce.errors import count
 from ifsce.flows.fan_out import FanOut
-from ifsce.flows.fit_sample import Origin, sample_of
+from ifsce.flows.fit_sample import Origin, sample_key, sample_of
 from ifsce.flows.jobs.image_batch import ImageBatch
 from ifsce.flows.jobs.members import FindingMembers, SamplingValues
 from ifsce.flows.progress import Progress
@@ -36,16 +36,19 @@ def fit_classes(fan_out: FanOut, inputs: list[Item], progress: Progress) -> tupl
     members = usable(found)
     progress.say(f"Fitting classes to {len(members or found)} of {count(len(inputs), 'image')}.")
     palette = fit(members or found, settings, scale=scale, bit_depth=settings.bit_depth)
-    return palette, Origin([item.id for item in items], len(members), len(inputs))
+    return palette, Origin(list(map(sample_key, items)), len(members), len(inputs))
 
 
 def shared_scale(fan_out: FanOut, items: list[Item], progress: Progress) -> Scale:
     """One scale for these images and their like, or a dark one would be brightened against the others."""
     settings = fan_out.settings
-    is_plain = all(not item.deep and item.channels in (0, 1, 3) for item in items)
+    bands = any(item.scale and "projection" in item.scale for item in items)
+    is_plain = not bands and all(not item.deep and item.channels in (0, 1, 3) for item in items)
     if is_plain and not (settings.range or settings.channels):
         return EIGHT_BITS
-    scale = find_scale(_gathered(fan_out, items, progress, "Finding the scale", SamplingValues), settings)
+    scale = find_scale(
+        _gathered(fan_out, items, progress, "Finding the scale", SamplingValues), settings, bands=bands
+    )
     if scale and scale.display:
         ((low, high),) = scale.ranges
         return scale._replace(ranges=((low - _HEADROOM * (high - low), high + _HEADROOM * (high - low)),))

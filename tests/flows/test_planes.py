@@ -8,7 +8,7 @@ from PIL import Image
 
 import ifsce
 from ifsce.cli.main import main
-from tests.scenes import computed, masks, save, scene, table
+from tests.scenes import collection, computed, masks, save, scene, table
 
 SHAPE = (48, 64)
 
@@ -116,6 +116,23 @@ def test_a_signal_in_one_band_of_many_is_found_by_one_projection_that_stays(tmp_
     assert "doubled" in run(add(3), out).summary["notices"][0]
     for number, result in enumerate(run(folder, out).values()):
         assert max(np.mean((result.labels == label) == square(8 * number)) for label in (1, 2)) > 0.99
+
+
+def test_three_channels_of_shared_classes_have_a_range_each(tmp_path, out):
+    for number in range(3):
+        bright = np.random.default_rng(number).normal(30_000, 4000, SHAPE).astype(np.uint16)
+        dim = [frame(square(8 * number) * has, number + has, 300) for has in (0, 1)]
+        folder = stack(tmp_path / f"in/{number}.tif", [bright, *dim], "CYX")
+    for number, result in enumerate(run(folder, out, classes="collection").values()):
+        assert max(np.mean((result.labels == label) == square(8 * number)) for label in (1, 2)) > 0.99
+
+
+def test_a_stack_keeps_its_classes_when_it_gains_a_frame_and_mixes_with_photographs(tmp_path, out):
+    for frames in (6, 7):
+        folder = stack(tmp_path / "in/a.tif", [frame(square(4 * t), t) for t in range(frames)], "TYX")
+        assert run(folder, out, classes="collection").summary["notices"] == []
+    run(collection(folder, 4), out, classes="collection", refit=True)
+    assert ifsce.open_run(out)["000.png"].k == 2
 
 
 def test_a_map_s_mask_lies_in_place(tmp_path, out):

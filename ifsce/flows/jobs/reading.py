@@ -1,5 +1,6 @@
 """Reading a run's inputs on a worker: an item's pixels, provided that they are still what was surveyed."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.checksums import digest
 
 CHANGED = "The file changed during the run; run again to take it in."
+_UNCHANGED: deque[tuple[str, str, str]] = deque(maxlen=16)
 
 
 class Files(NamedTuple):
@@ -136,8 +138,16 @@ class Reader:
 
     def is_unchanged(self, item: Item) -> bool:
         """Whether the files hold what the item's result was computed from, even if they have been copied."""
+        entry = self.root.entry(item.file_path)
+        # A file that is read in parts is asked about for each, and must not be hashed as often.
+        key = self.root.locate(item.file_path), self.stamp(item), item.content or item.id
+        if key in _UNCHANGED:
+            return True
         with suppress(ImageError):
-            return self.content(item) == (item.content or item.id)
+            if self.content(item) == key[2]:
+                if item.file_stamp and entry and entry.settled:
+                    _UNCHANGED.append(key)
+                return True
         return False
 
     def fetch(self, items: Sequence[Item]) -> dict[str, Files]:

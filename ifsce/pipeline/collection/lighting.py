@@ -22,6 +22,7 @@ _GOLDEN = np.arange(384) * (5**0.5 - 1) / 2 % 1
 _FREEDOM = 5  # of the t distribution; the kernel's fourth power is (5 + 3) / 2
 # The say of a class that fills the frame, in pixels. Neighbours are alike, so most add no evidence.
 _SAY = 60.0
+_MOST_CHANGE = 1000.0  # levels, as a standard deviation of the lights
 _STARTS, _ROUNDS = 2, 6
 _LEAST_SPREAD, _LEAST_CONTRAST = 3.0, 0.25
 
@@ -39,6 +40,9 @@ class Lighting(NamedTuple):
         """From (k,), (k, 3), (k, 3, 3) and the lights' covariance, (6, 6)."""
         roots = np.linalg.cholesky(covariances + 1e-6 * np.eye(3)).reshape(-1, 9)
         clouds = np.column_stack([shares.round(3), means.round(1), roots.round(1)]) + 0.0
+        # Among unrelated images, the estimate can grow without bound.
+        variances, axes = np.linalg.eigh(lights)
+        lights = (axes * variances.clip(0, _MOST_CHANGE**2)) @ axes.T
         root = np.linalg.cholesky(lights + 1e-6 * np.eye(6)).round(2) + 0.0
         return cls(tuple(map(tuple, clouds.tolist())), tuple(map(tuple, root.tolist())))
 
