@@ -4,12 +4,13 @@ import json
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, zip_longest
 from typing import Any, NamedTuple
 
-from ifsce.errors import UsageError
+from ifsce.errors import StoreError, UsageError
 from ifsce.flows import plan
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.jobs.drawing import Drawing, Drawn
@@ -17,7 +18,9 @@ from ifsce.flows.jobs.reading import Reader
 from ifsce.flows.open_run import recipe_of
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
+from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.stages import Method
 from ifsce.report import page, provenance
 from ifsce.report.picture_files import PictureFiles, picture_key
 from ifsce.settings import RunSettings
@@ -64,6 +67,13 @@ def picture_basis(catalog: Catalog) -> list[Any]:
     return [catalog.prefixes, catalog.grouping, sorted(catalog.ignored)]
 
 
+def method_of(out: Folder, catalog: Catalog) -> Method | None:
+    """None for a run that this release would compute otherwise."""
+    with suppress(StoreError):
+        return method_for(*recipe_of(out, catalog))
+    return None
+
+
 class Reported(NamedTuple):
     location: str
     images: int  # that have a result
@@ -81,7 +91,7 @@ def rebuild(location: Location, local: RunSettings, limit: int | None = None) ->
         catalog, summary = Catalog.load(store), out.read_if_present(documents.SUMMARY)
         if not (summary and catalog.items and all(item.outcome for item in catalog.items)):
             raise UsageError(f"The run in {out.location} has not finished; repeat it to resume.")
-        recipe_of(out, catalog)
+        catalog.palette = catalog.palette and Palette.of(catalog.palette).content()  # in the present format
         report = _Report(out, catalog, documents.parse_summary(out, summary), Pool(local, None, resources))
         with report.rewritten():
             items = report.missing(limit)
@@ -103,6 +113,10 @@ class _Report:
         self.picture_files = PictureFiles.open(out, picture_basis(catalog))
         self.faults: dict[str, str] = {}
 
+    @cached_property
+    def _method(self) -> Method | None:
+        return method_of(self._out, self._catalog)
+
     def is_current(self) -> bool:
         return self.picture_files.page == self._fingerprint()
 
@@ -120,8 +134,7 @@ class _Report:
     @contextmanager
     def rewritten(self) -> Iterator[None]:
         """Write the page after the block, with the pictures made so far even if it is interrupted."""
-        method = method_for(*recipe_of(self._out, self._catalog))
-        document = page.Page(self._out, self._catalog, self._summary, method)
+        document = page.Page(self._out, self._catalog, self._summary, self._method)
         provenance.list_inputs(self._out, self._catalog, self._summary)
         self.picture_files.keep_only(self._out, set(map(picture_key, self._ranked)))
         try:
@@ -176,14 +189,16 @@ class _Report:
         """Add these images' pictures to the files, and yield the size of each job that ends."""
         if not items:
             return
-        settings, palette = recipe_of(self._out, self._catalog)
+        settings, content = RunSettings.of(self._catalog.settings), self._catalog.palette
+        palette = Palette.of(content) if content else None
+        earlier = None if self._method else replace(self._catalog, items=[])
         is_sparse = len(items) < _SPARSE * len(self._ranked)
         index = plan.StoreIndex() if is_sparse else self._index
         reader = Reader.at(self._catalog.root, settings)
         fan_out = FanOut(reader, self._out, settings, palette, index, self._pool, slight)
         work = Work[Item, Drawn](
             "report",
-            lambda some: Drawing(fan_out.to(some)),
+            lambda some: Drawing(fan_out.to(some), earlier),
             lambda item: Drawn(None, {item.path: "Its pictures crash their worker."}),
         )
         # Images that were committed together stay together, so a job opens few commits.

@@ -195,7 +195,8 @@ class Review:
         if not run.version:
             raise UsageError("The run has not finished; wait for it, or repeat its command to resume.")
         changes = provenance.with_edits(self._out, run.summary) | {"sample": None}
-        if asked.get("strokes"):
+        # Until the first stroke, the examples on show are still those in the run's own folder.
+        if asked.get("strokes") and any(self._out.walk(example_files.FOLDER)):
             changes |= _TAUGHT | {"examples": self._out.locate(example_files.FOLDER)}
         if run.palette and run.settings.objects and (run.settings.examples or not asked.get("strokes")):
             changes["objects"] = edits.renamed_objects(self._out, run.palette, run.settings.objects)

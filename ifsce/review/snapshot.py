@@ -8,7 +8,7 @@ from ifsce.errors import ImageError, StoreError
 from ifsce.flows.jobs.reading import Reader
 from ifsce.flows.jobs.subjects import Subjects
 from ifsce.flows.open_run import Run
-from ifsce.flows.reporting import picture_basis
+from ifsce.flows.reporting import method_of, picture_basis
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.report.layers import Patch, Subject
 from ifsce.report.page import Page
@@ -83,7 +83,7 @@ class Snapshot:
 
     @cached_property
     def page(self) -> Page:
-        return Page(self.out, self.catalog, self.summary, self.subjects.method)
+        return Page(self.out, self.catalog, self.summary, method_of(self.out, self.catalog))
 
     def picture_files(self) -> PictureFiles:
         return PictureFiles.open(self.out, picture_basis(self.catalog))

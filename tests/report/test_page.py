@@ -407,6 +407,7 @@ def test_the_page_s_advice_applies_edits_even_in_a_run_with_a_given_palette(visi
     rename(page, 3, "Dry Épi")
     assert shown(page, ".palette [type=text]") == ["dry épi", "class 2", "dry épi"]
     page.get_by_label("Ignore class 2").check()
+    page.get_by_label("Colour of class 1").fill("#ff0000")
     name, text = saved(page, "Save palette.json")
     (out / name).write_text(text, "utf-8")
     main(shlex.split(page.text_content("#classes pre"))[1:])
@@ -416,8 +417,8 @@ def test_the_page_s_advice_applies_edits_even_in_a_run_with_a_given_palette(visi
     settle(page)
     expect(page.get_by_label("Ignore class 2")).to_be_checked()
     expect(page.locator("#pending")).to_be_hidden()
-    page.get_by_role("tab", name="Images").click()
-    show(page, NAMES[0])
+    show(visit(out), NAMES[0])
+    expect(page.locator(".shares .swatch")).to_have_css("background-color", "rgb(255, 0, 0)")
     assert page.locator(".shares li").all_text_contents()[0].endswith("100.0%")
     assert page.locator(".shares .name").all_text_contents() == ["dry épi"]
 

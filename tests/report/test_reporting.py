@@ -4,7 +4,10 @@ import base64
 import json
 import re
 import shutil
+import tarfile
+from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,6 +21,9 @@ from ifsce.pipeline.pixels.picture import picture
 from ifsce.report.layers import WholeImage, photo_of
 from ifsce.report.pictures import draw
 from ifsce.storage.backends import disk
+from ifsce.storage.backends.locations import open_folder
+from ifsce.storage.store.catalog import Catalog
+from ifsce.storage.store.commits import Store
 from tests.browser import photo_in, unpacked
 from tests.scenes import collection, masks, save, scene, table
 
@@ -236,3 +242,13 @@ def test_a_large_deep_image_is_shrunk_in_step_with_its_labels_and_hides_what_is_
     assert photo.shape[:2] == labels.shape == (10, 834)
     assert np.bincount(labels[0]).tolist() == [134, 300, 400]
     assert [np.median(photo[labels == label]) for label in range(3)] == [230, 0, 255]
+
+
+@pytest.mark.parametrize("name", ["default", "kmeans", "regions", "named-smooth"])
+def test_a_run_of_the_first_release_gets_a_page_of_its_own_labels(tmp_path, name):
+    with tarfile.open(Path(__file__).parents[1] / "storage/store/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    store = Store.open(open_folder(out := tmp_path / name))
+    replace(Catalog.load(store), root=(tmp_path / "images").as_posix()).save(store)
+    assert report(out) == 0
+    np.testing.assert_equal(shown(out), masks(out))

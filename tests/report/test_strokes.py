@@ -122,6 +122,7 @@ def test_a_run_s_own_examples_are_copied_and_not_changed(serve, fields, out, tmp
     layer[40:46, 10:60], layer[60:66, 100:150] = (255, 0, 0, 255), (0, 0, 255, 255)
     original = save(tmp_path / "given/1.png", layer).read_bytes()
     with client_of(serve(run(fields, out, examples=tmp_path / "given"))) as client:
+        assert str(tmp_path / "given") in shlex.split(client.get("command", params={"strokes": 1}).json())
         assert stroke(client, 2, (120, 20), (140, 30))["images"] == [0, 1]
         assert main(shlex.split(client.get("command", params={"strokes": 1}).json())[1:]) == 0
     assert [file.read_bytes() for file in (tmp_path / "given").iterdir()] == [original]

@@ -1,7 +1,7 @@
 """A worker's job for the review page: draw some images, and write the packs."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ from ifsce.errors import IfsceError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage
 from ifsce.flows.jobs.image_batch import ImageBatch
 from ifsce.flows.jobs.subjects import Subjects
+from ifsce.flows.open_run import Run
 from ifsce.pipeline.result import Result
 from ifsce.report.picture_files import Pack, picture_key, write_pack
 from ifsce.report.pictures import Pictures, draw
-from ifsce.storage.store.catalog import Item
+from ifsce.storage.store.catalog import Catalog, Item
 from ifsce.storage.store.commits import Store
 
 _QUICK_PIXELS, _QUICK_SECONDS = 500_000, 0.025  # for one image
@@ -29,6 +30,7 @@ class Drawing:
     """It raises nothing, since pictures are not worth a run."""
 
     batch: ImageBatch
+    earlier: Catalog | None = None  # less its items, that of a run whose results can only be read
 
     def __call__(self) -> Drawn:
         batch = self.batch
@@ -57,11 +59,19 @@ class Drawing:
     def _stored(self) -> Checkpoints:
         return Checkpoints(Store(self.batch.out), self.batch.commits())
 
+    @cached_property
+    def _earlier_run(self) -> Run | None:
+        return (
+            Run(self.batch.out, replace(self.earlier, items=self.batch.items), None) if self.earlier else None
+        )
+
     def _draw(self, checkpoints: Checkpoints, item: Item) -> Pictures:
         """What the checkpoints lack is computed again, and not committed."""
         if item.is_tiled:
             return draw(self._subjects.tiled(item))
         pixels = self.batch.pixels(item)
+        if self._earlier_run is not None:
+            return draw(self._subjects.whole(item, pixels, self._earlier_run[item.path]))
         picture = self._subjects.picture(item, pixels)
         result = Result(self.batch.method, Lineage(checkpoints, item.id, lambda: picture).record)
         return draw(self._subjects.whole(item, pixels, result, picture))

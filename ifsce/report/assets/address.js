@@ -32,7 +32,7 @@ const address = {
       bars: gallery.picked,
       show: differing(byId("show").value, "pair"),
       page: differing(gallery.page + 1, 1),
-      colors: colors.distinct ? null : "own",
+      colors: colors.distinct === colors.usual ? null : colors.distinct ? "distinct" : "own",
       ...(viewer.dialog.open && {
         image: PATHS[viewer.row].toWellFormed(),
         layer: differing(viewer.layer, "overlay"),
@@ -79,7 +79,7 @@ const address = {
     gallery.sortBy(offered("sort", address.usual.sort), { true: true, false: false }[asked.get("falling")]);
     gallery.picked = gallery.bins && numbers("bars", 2);
     gallery.filter(Math.floor(numbers("page", 1)?.[0] ?? 1) - 1);
-    colors.choose(asked.get("colors") !== "own");
+    colors.choose(asked.has("colors") ? asked.get("colors") !== "own" : colors.usual);
     const row = asked.has("image")
       ? PATHS.findIndex((path) => path.toWellFormed() === asked.get("image"))
       : -1;

@@ -20,9 +20,8 @@ function showDetails(pictures) {
     !pictures.labels && element("p.note", {}, ...lacking(pictures)),
     AREA[row] > 0 && section(count(classes, "class", "classes"), classList(pictures)),
     overlays.length > 0 && section("Draw", element("p.tools", {}, overlays)),
-    pictures.members.length > 0 &&
-      section("Members by (m1, m2)", element("div.members", {}, pictures.members.map(memberButton))),
     section("Figures", facts([...figures, ["Size", `${WIDTH[row]} × ${HEIGHT[row]}`]])),
+    pictures.members.length > 0 && membersPart(pictures),
     LIVE || viewer.files?.hasMask
       ? link
       : element("p.note", {}, "The mask is ", wrapping(maskPath(row)), " in the output folder."),
@@ -71,6 +70,16 @@ function classList(pictures) {
   const rest = COLLECTIVE ? 0 : LABELS[row] - classes.length;
   const more = rest > 0 && element("li.quiet", {}, `and ${whole(rest)} smaller; see areas.csv`);
   return element("ul.shares", {}, classes.map(line), more);
+}
+
+function membersPart({ members }) {
+  return element(
+    "details",
+    { open: viewer.showsMembers, ontoggle: ({ target }) => (viewer.showsMembers = target.open) },
+    element("summary.quiet", {}, "The ensemble's members"),
+    element("p.note", {}, "The result combines these attempts, each with its own settings."),
+    element("div.members", {}, members.map(memberButton)),
+  );
 }
 
 function memberButton(member) {

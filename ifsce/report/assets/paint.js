@@ -32,9 +32,22 @@ function painted({ width, height, values }, colorOf, hidden = values) {
   return canvas;
 }
 
+/** Whether a palette's own colours were chosen to tell its classes apart: one is pure, and none are alike. */
+function isColorCoded(entries) {
+  const own = Array.from(Map.groupBy(entries, ({ name }) => name).values(), ([first]) =>
+    channels(first.color),
+  );
+  const isApart = (a, b) => a === b || Math.hypot(...a.map((value, at) => value - b[at])) > 80;
+  return (
+    own.some((rgb) => Math.max(...rgb) - Math.min(...rgb) >= 150) &&
+    own.every((a) => own.every((b) => isApart(a, b)))
+  );
+}
+
 /** Classes are shown in distinct colours, or else in their own: the palette's, or each one's mean. */
 const colors = {
   distinct: true,
+  usual: !isColorCoded(DATA.palette?.entries ?? []), // what `distinct` starts as
   choose(distinct) {
     colors.distinct = distinct;
     for (const box of document.querySelectorAll(".distinct")) box.checked = distinct;

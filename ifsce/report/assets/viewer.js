@@ -12,6 +12,7 @@ const viewer = {
   layer: "overlay",
   zones: true,
   objects: true,
+  showsMembers: false,
   member: null, // shown in place of the final classes
   lit: 0, // the label that is shown alone
   closed: null,
