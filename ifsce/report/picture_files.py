@@ -16,7 +16,7 @@ from ifsce.storage.backends.disk import is_partial
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.outputs import documents
 from ifsce.storage.store import commits
-from ifsce.storage.store.catalog import Item, Outcome
+from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.checksums import digest, seal, unseal
 
 if TYPE_CHECKING:
@@ -30,10 +30,12 @@ _RECORD = f"{commits.NAME}/runs/report.json"
 
 def picture_key(item: Item) -> str:
     """Equal for images with equal pictures. The scores stand for the truth, wherever that has moved."""
-    outcome = item.outcome or Outcome("failed")
-    measures = outcome.measures or {}
-    others = [outcome.scores, measures.get("drawn") and measures["basis"]]
-    return digest(json.dumps([item.id, others]).encode()) if any(others) else item.id
+    key, outcome = item.id, item.outcome
+    if outcome and outcome.scores:
+        key += f" {outcome.scores.get('miou')} {outcome.scores.get('voi')}"
+    if outcome and outcome.measures and outcome.measures.get("drawn"):
+        key += f" {outcome.measures['basis']}"
+    return key
 
 
 @dataclass
