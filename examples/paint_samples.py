@@ -184,7 +184,7 @@ def slide(rng):
     )
     left = [[20, 30], [230, 20], [200, 200], [30, 270], [20, 30]]
     right = [[290, 290], [490, 250], [495, 490], [260, 495], [290, 290]]
-    geojson("outlines/colon.ome.geojson", "name", {"upper": left, "lower": right})
+    geojson("outlines/colon.geojson", "name", {"upper": left, "lower": right})
     return []
 
 
