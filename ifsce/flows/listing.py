@@ -11,7 +11,7 @@ import numpy as np
 
 from ifsce.flows.inputs import Inputs
 from ifsce.flows.jobs.headers import READ_WHOLE, band_samples, identity, survey
-from ifsce.flows.plan import cut
+from ifsce.flows.plan import USUAL_BATCH, cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline.pixels.bands import projection
@@ -51,6 +51,7 @@ def list_items(
     work = Work[tuple[Item, bool], list[Item]](
         "survey", lambda some: partial(survey, reader, some), lambda one: [replace(one[0], outcome=CRASHED)]
     )
+    pool.foresee(len(unknown) // USUAL_BATCH)
     pieces, new = list(cut(unknown, shares)), list[Item]()
     with progress.bar("Reading", len(entries), len(entries) - len(unknown)) as advance:
         for found in pool.map(work, pieces, slight=len(pieces) == 1 and is_safe):

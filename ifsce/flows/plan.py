@@ -19,7 +19,7 @@ BATCH_PIXELS = 16_000_000
 # batch keeps this share of a full one.
 _SMALLEST_SHARE = 1 / 3
 # Larger batches are cheaper, but each worker should get several, or progress would hardly show.
-_USUAL_BATCH, _BATCHES_EACH = 64, 8
+USUAL_BATCH, _BATCHES_EACH = 64, 8
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def batches(items: Sequence[Item], index: StoreIndex, batch_size: int, workers: 
     for item in sorted(items, key=lambda item: index.holders(item.id)):
         copies[item.id].append(item)
     groups = list(copies.values())
-    size = min(batch_size, max(_USUAL_BATCH, len(items) // (workers * _BATCHES_EACH)))
+    size = min(batch_size, max(USUAL_BATCH, len(items) // (workers * _BATCHES_EACH)))
     shares = [min(1, max(len(group) / size, group[0].pixels / BATCH_PIXELS)) for group in groups]
     for piece in cut(groups, shares, workers):
         yield [item for group in piece for item in group]

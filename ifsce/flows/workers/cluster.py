@@ -3,9 +3,14 @@
 import logging
 import subprocess
 from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ifsce.errors import IfsceError
 from ifsce.processes import lifeline
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _STOP_SECONDS = 5
 
@@ -20,19 +25,26 @@ def silence_dask(until: ExitStack) -> None:
 
 
 class EmbeddedCluster:
+    """Making it starts it, and does not wait."""
+
     def __init__(self, size: int, until: ExitStack) -> None:
         # Python would report the semaphores that it frees after the workers, which are always killed.
         env = {"PYTHONWARNINGS": "ignore:resource_tracker"}
         self._host = lifeline.spawn("ifsce.flows.workers.cluster_host", env=env, stdout=subprocess.PIPE)
         until.callback(self._end)
+        self._until = until
         self.grow(size)
+
+    @cached_property
+    def client(self) -> "Client":
         from distributed import Client  # which loads while the host does
 
-        silence_dask(until)
+        silence_dask(self._until)
         if not (address := lifeline.answer_of(self._host)):
             raise IfsceError("The workers exit as soon as they start; `--workers 0` does without them.")
-        self.client = Client(address, set_as_default=False)
-        until.callback(self.client.close)
+        client = Client(address, set_as_default=False)
+        self._until.callback(client.close)
+        return client
 
     def grow(self, size: int) -> None:
         lifeline.tell(self._host, str(size))

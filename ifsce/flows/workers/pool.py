@@ -87,11 +87,16 @@ class Pool:
         with self._explained():
             return int(sum(self._client.nthreads().values()))
 
+    def foresee(self, jobs: int) -> None:
+        """Let the cluster that so many jobs will need start now, while short steps go on without it."""
+        if jobs > _FEW and not self.is_remote and self._settings.workers != 0:
+            self._started(jobs)
+
     def map(self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool) -> Iterator[R]:
         """Each piece's answer, as it comes. `slight` work is not worth starting a cluster for."""
         is_short = slight or (self._settings.workers is None and len(pieces) <= _FEW)
         needs_no_cluster = self._settings.workers == 0 or (is_short and not self.expects_crashes)
-        if needs_no_cluster and not (self.is_remote or self._embedded):
+        if needs_no_cluster and not (self.is_remote or self._client):
             answers = on_threads(map(work.job, pieces), self.size)
             yield from self._resources.enter_context(closing(answers))
         elif pieces:
@@ -121,11 +126,14 @@ class Pool:
         if self.is_remote:
             if self._admission is None:
                 self.admit()
-        elif self._embedded:
-            self._embedded.grow(min(self.size, jobs))
         else:
-            self._embedded = EmbeddedCluster(min(self.size, jobs), self._resources)
-            self._client = self._embedded.client
+            self._client = self._started(jobs).client
+
+    def _started(self, jobs: int) -> EmbeddedCluster:
+        if self._embedded:
+            self._embedded.grow(min(self.size, jobs))
+        self._embedded = self._embedded or EmbeddedCluster(min(self.size, jobs), self._resources)
+        return self._embedded
 
     def _isolate(self, work: Work[T, R], piece: list[T]) -> Iterator[R]:
         """Run a piece with nothing beside it, and split it until one thing is to blame."""
