@@ -32,8 +32,12 @@ def test_every_library_that_the_source_imports_is_a_dependency():
     root = Path(__file__).parents[1]
     source = "\n".join(path.read_text("utf-8") for path in root.glob("ifsce/**/*.py"))
     imported = {a or b for a, b in re.findall(r"^ *(?:import (\w+)|from (\w+)\S* import )", source, re.M)}
-    needs = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
-    declared = {word for need in needs for word in re.findall(r"[a-z]+", need)}
+    project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
+    extras = (
+        need for name, needs in project["optional-dependencies"].items() if name != "dev" for need in needs
+    )
+    needs = (re.match(r"[\w\[\]-]+", need)[0].lower() for need in (*project["dependencies"], *extras))
+    declared = {word for need in needs for word in re.findall(r"\w+", need.replace("-", "_"))}
     homes = packages_distributions()
     for module in imported - {"ifsce", *sys.stdlib_module_names}:
-        assert declared & {name.lower() for name in homes[module]}, module
+        assert declared & {name.lower().replace("-", "_") for name in homes[module]}, module

@@ -261,7 +261,7 @@ def test_a_lease_outlives_its_term_and_lost_answers(s3, lab):
 
 HOLDER = """
 import sys
-from ifsce.storage import lease
+from ifsce.storage.backends import lease
 from ifsce.storage.backends.locations import open_folder
 
 lease.TERM = float(sys.argv[1])
