@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 
 import ifsce
-from ifsce.flows import reporting
 from ifsce.flows.driver import Driver
+from ifsce.flows.steps import reporting
 from ifsce.flows.workers.pool import Pool
 from ifsce.pipeline.compiled.kernels import compile_all
 from ifsce.settings import RunSettings

@@ -7,7 +7,7 @@ from ifsce.errors import IfsceError, ImageError, StoreError, UsageError
 
 if TYPE_CHECKING:
     from ifsce.flows.launch import run
-    from ifsce.flows.open_run import Run, open_run
+    from ifsce.flows.reading_back.open_run import Run, open_run
     from ifsce.pipeline.result import Result
     from ifsce.pipeline.segment import segment
     from ifsce.storage.inputs.images import read_image
@@ -29,8 +29,8 @@ __all__ = [
 # Loaded on first use, so that `ifsce --help` and `segment` pay only for the libraries that they need.
 _HOMES = {
     "Result": "pipeline.result",
-    "Run": "flows.open_run",
-    "open_run": "flows.open_run",
+    "Run": "flows.reading_back.open_run",
+    "open_run": "flows.reading_back.open_run",
     "read_image": "storage.inputs.images",
     "run": "flows.launch",
     "segment": "pipeline.segment",

@@ -12,23 +12,23 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ifsce.errors import UsageError
-from ifsce.flows import teach_summary
+from ifsce.flows.classes import teach_summary
+from ifsce.flows.classes.palettes import Settled, dormant_palette, given_palette, settle
+from ifsce.flows.discovery.inputs import Inputs
+from ifsce.flows.discovery.listing import list_items
+from ifsce.flows.earlier_results.notices import Notices
+from ifsce.flows.earlier_results.stale_masks import Sweep
+from ifsce.flows.earlier_results.succession import Succession, with_absolute_paths
 from ifsce.flows.fan_out import FanOut
-from ifsce.flows.inputs import Inputs
 from ifsce.flows.jobs.checkpoints import prefixes
 from ifsce.flows.jobs.segmenting import Done, Segmenting
 from ifsce.flows.jobs.worker_access import check_reach
-from ifsce.flows.listing import list_items
-from ifsce.flows.measuring import Measures
-from ifsce.flows.notices import Notices
-from ifsce.flows.palettes import Settled, dormant_palette, given_palette, settle
 from ifsce.flows.plan import StoreIndex
 from ifsce.flows.progress import Progress
-from ifsce.flows.reporting import report_run
-from ifsce.flows.run_summary import earlier_work, summarise
-from ifsce.flows.stale_masks import Sweep
-from ifsce.flows.study_tables import StudyTables, check_name_columns
-from ifsce.flows.succession import Succession, with_absolute_paths
+from ifsce.flows.steps.measuring import Measures
+from ifsce.flows.steps.reporting import report_run
+from ifsce.flows.steps.run_summary import earlier_work, summarise
+from ifsce.flows.steps.study_tables import StudyTables, check_name_columns
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline import metrics
 from ifsce.pipeline.methods import method_for
@@ -194,7 +194,7 @@ class Driver:
             self._segment_tiled(fan_out, tiled)
 
     def _segment_tiled(self, fan_out: FanOut, items: list[Item]) -> None:
-        from ifsce.flows.tiled_images import TiledImages
+        from ifsce.flows.steps.tiled_images import TiledImages
 
         images = TiledImages(fan_out, items, self.progress)
         images.fit()

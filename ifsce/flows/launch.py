@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ifsce.flows.driver import Driver
-from ifsce.flows.open_run import Run
+from ifsce.flows.reading_back.open_run import Run
 from ifsce.flows.recording import tracking
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.locations import Location

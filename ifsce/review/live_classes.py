@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError, UsageError
+from ifsce.flows.classes.fit import shared_scale
+from ifsce.flows.classes.fit_sample import sample_of
 from ifsce.flows.fan_out import FanOut
-from ifsce.flows.fit_classes import shared_scale
-from ifsce.flows.fit_sample import sample_of
 from ifsce.flows.jobs.reading import picture_of
 from ifsce.flows.plan import StoreIndex
 from ifsce.flows.progress import Progress
-from ifsce.flows.reporting import trust
+from ifsce.flows.steps.reporting import trust
 from ifsce.flows.workers.pool import Pool
 from ifsce.pipeline.collection.kinds.taught import Taught
 from ifsce.pipeline.collection.model import Classified

@@ -7,8 +7,8 @@ from typing import Any
 from ifsce.errors import ImageError, StoreError
 from ifsce.flows.jobs.reading import Reader
 from ifsce.flows.jobs.subjects import Subjects
-from ifsce.flows.open_run import Run
-from ifsce.flows.reporting import method_of, picture_basis
+from ifsce.flows.reading_back.open_run import Run
+from ifsce.flows.steps.reporting import method_of, picture_basis
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.report.layers import Patch, Subject
 from ifsce.report.page import Page

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import IfsceError, UsageError
-from ifsce.flows.reporting import trust
+from ifsce.flows.steps.reporting import trust
 from ifsce.pipeline.collection.palette import first_name
 from ifsce.report.layers import Patch
 from ifsce.review import edits, seeds

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.io import loadmat
 
 from ifsce.cli.main import main
-from ifsce.flows import evaluation
+from ifsce.flows.scores import evaluation
 from ifsce.pipeline.metrics import NAMES
 from ifsce.storage.backends import disk
 from tests import samples

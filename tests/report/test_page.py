@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 import ifsce
 from ifsce.cli.main import main
-from ifsce.flows import reporting
+from ifsce.flows.steps import reporting
 from ifsce.report.page import Page
 from ifsce.report.picture_files import PictureFiles
 from ifsce.storage.backends.locations import open_folder

@@ -15,8 +15,9 @@ import pytest
 
 import ifsce
 from ifsce.cli.main import main
-from ifsce.flows import driver, reporting
+from ifsce.flows import driver
 from ifsce.flows.jobs import drawing
+from ifsce.flows.steps import reporting
 from ifsce.pipeline.pixels.picture import picture
 from ifsce.report.layers import WholeImage, photo_of
 from ifsce.report.pictures import draw

@@ -7,7 +7,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 import ifsce
-from ifsce.flows import reporting
+from ifsce.flows.steps import reporting
 from tests.browser import DISTINCT, field, listed, point, settle, show, staged
 from tests.scenes import masks, save, scene, table
 

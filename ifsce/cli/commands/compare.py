@@ -27,7 +27,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace) -> int:
-    from ifsce.flows.comparison import compare
+    from ifsce.flows.scores.comparison import compare
     from ifsce.report.comparison_picture import is_sheet
 
     methods = (arguments.methods or "").replace(",", " ").split()

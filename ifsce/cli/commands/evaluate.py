@@ -17,8 +17,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace) -> int:
-    from ifsce.flows.evaluation import evaluate
     from ifsce.flows.jobs.scoring import overall
+    from ifsce.flows.scores.evaluation import evaluate
 
     verdicts, unused = evaluate(arguments.masks, arguments.truth, RunSettings.of(given_settings(arguments)))
     scores = overall(verdict.scores for verdict in verdicts)

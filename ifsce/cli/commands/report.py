@@ -17,7 +17,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace) -> int:
-    from ifsce.flows.reporting import rebuild
+    from ifsce.flows.steps.reporting import rebuild
 
     if arguments.pictures is not None and arguments.pictures < 0:
         raise UsageError(f"pictures must be 0 or more, not {arguments.pictures}.")

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import ifsce
 from ifsce.cli import text
 from ifsce.cli.options import declare_inputs, declare_settings, given_settings
-from ifsce.flows import summary_lines, teach_summary
+from ifsce.flows.classes import teach_summary
+from ifsce.flows.steps import summary_lines
 
 if TYPE_CHECKING:
-    from ifsce.flows.open_run import Run
+    from ifsce.flows.reading_back.open_run import Run
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 
 from ifsce.cli import text
-from ifsce.flows import summary_lines
+from ifsce.flows.steps import summary_lines
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from ifsce.errors import IfsceError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage
 from ifsce.flows.jobs.image_batch import ImageBatch
 from ifsce.flows.jobs.subjects import Subjects
-from ifsce.flows.open_run import Run
+from ifsce.flows.reading_back.open_run import Run
 from ifsce.pipeline.result import Result
 from ifsce.report.picture_files import Pack, picture_key, write_pack
 from ifsce.report.pictures import Pictures, draw

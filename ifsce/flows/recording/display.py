@@ -16,8 +16,8 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.exceptions import ObjectNotFound
 
 from ifsce.errors import visible
-from ifsce.flows import summary_lines
 from ifsce.flows.driver import Driver
+from ifsce.flows.steps import summary_lines
 
 _REFRESH_SECONDS = 2.0
 # A schedule repeats its failures at every tick, and images.csv has them all.

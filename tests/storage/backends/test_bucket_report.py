@@ -2,7 +2,7 @@
 
 import ifsce
 from ifsce.cli.main import main
-from ifsce.flows import reporting
+from ifsce.flows.steps import reporting
 
 
 def test_the_page_is_written_completed_and_then_left_alone(s3, photos, monkeypatch, capsys):

@@ -13,12 +13,7 @@ from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from ifsce.storage.inputs.decoding.raster import Raster, cut_short, unreadable
 from ifsce.storage.inputs.sources import ome_xml, tiff_metadata
-from ifsce.storage.inputs.sources.scene import (
-    Plane,
-    Scene,
-    Window,
-    check_counts,
-)
+from ifsce.storage.inputs.sources.scene import Plane, Scene, Window, check_counts
 from ifsce.storage.inputs.sources.source import Opening, Source
 from ifsce.storage.inputs.sources.tiff_stacks import Sideways, Stack, is_sideways
 

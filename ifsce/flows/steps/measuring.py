@@ -9,12 +9,12 @@ from typing import Any
 
 from ifsce.errors import ImageError, count
 from ifsce.flows import plan
+from ifsce.flows.discovery.zone_files import ZoneFiles
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.jobs.measured_image import Study
 from ifsce.flows.jobs.measuring import Answers, Measuring, Task, tiles_of
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Work
-from ifsce.flows.zone_files import ZoneFiles
 from ifsce.pipeline.measures.objects import class_labels
 from ifsce.settings import RunSettings
 from ifsce.storage.store.catalog import CRASHED, Catalog, Item

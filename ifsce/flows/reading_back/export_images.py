@@ -24,7 +24,7 @@ from ifsce.storage.outputs.exports._png import labels_of
 from ifsce.storage.store.catalog import Item
 
 if TYPE_CHECKING:
-    from ifsce.flows.open_run import Run
+    from ifsce.flows.reading_back.open_run import Run
 
 _COUNTED_SIDE = 2048
 _CHANGED = "The input has changed since the run; repeat the run."
@@ -71,7 +71,7 @@ class Origins:
 
     def checkpoint(self, path: str) -> tuple[NDArray[Any], NDArray[Any]]:
         """The labels and the colours."""
-        from ifsce.flows.open_run import open_run
+        from ifsce.flows.reading_back.open_run import open_run
 
         with self._lock:
             try:

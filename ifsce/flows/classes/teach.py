@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ifsce.errors import ImageError, count
+from ifsce.flows.classes.fit import shared_scale
+from ifsce.flows.classes.fit_sample import sample_of
 from ifsce.flows.fan_out import FanOut
-from ifsce.flows.fit_classes import shared_scale
-from ifsce.flows.fit_sample import sample_of
 from ifsce.flows.jobs.reading import OpenFiles, picture_of
 from ifsce.flows.progress import Progress
 from ifsce.pipeline.collection.palette import Palette, first_name

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ifsce.errors import IfsceError, ImageError, UsageError
-from ifsce.flows.export_images import ExportImage, Origins
 from ifsce.flows.jobs.reading import Reader
 from ifsce.flows.progress import Progress
+from ifsce.flows.reading_back.export_images import ExportImage, Origins
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.processes.cores import cores
 from ifsce.settings import RunSettings

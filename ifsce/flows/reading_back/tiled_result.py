@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.flows.stored_records import StoredRecords
+from ifsce.flows.reading_back.stored_records import StoredRecords
 from ifsce.pipeline.classes import Classes
 from ifsce.pipeline.result import Result
 from ifsce.settings import values

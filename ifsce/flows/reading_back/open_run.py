@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from ifsce.errors import StoreError, UsageError
 from ifsce.flows.jobs.checkpoints import Checkpoints, Lineage, prefixes
-from ifsce.flows.stored_records import StoredRecords
-from ifsce.flows.study_tables import StudyTables
-from ifsce.flows.tiled_result import TiledResult
+from ifsce.flows.reading_back.stored_records import StoredRecords
+from ifsce.flows.reading_back.tiled_result import TiledResult
+from ifsce.flows.steps.study_tables import StudyTables
 from ifsce.pipeline import metrics
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for

@@ -5,8 +5,8 @@ from dataclasses import fields, replace
 from posixpath import join
 
 from ifsce.errors import UsageError, count
-from ifsce.flows import inputs
-from ifsce.flows.dropped_results import Dropped, dropped_results
+from ifsce.flows.discovery import inputs
+from ifsce.flows.earlier_results.dropped import Dropped, dropped_results
 from ifsce.settings import RunSettings
 from ifsce.settings.declaration import flag_of
 from ifsce.storage.backends.folders import Entry, Folder

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ifsce.flows.inputs import Inputs
+from ifsce.flows.discovery.inputs import Inputs
 from ifsce.flows.jobs.headers import READ_WHOLE, band_samples, identity, survey
 from ifsce.flows.plan import USUAL_BATCH, cut
 from ifsce.flows.progress import Progress

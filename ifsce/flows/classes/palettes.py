@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 from ifsce.errors import UsageError, count
+from ifsce.flows.classes.fit_sample import Origin
 from ifsce.flows.fan_out import FanOut
-from ifsce.flows.fit_sample import Origin
 from ifsce.flows.progress import Progress
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.settings import RunSettings
@@ -44,7 +44,7 @@ def settle(fan_out: FanOut, old: Catalog, items: list[Item], progress: Progress)
     if fan_out.palette:
         return Settled(file.adopt(fan_out.palette), file)
     if location := fan_out.settings.examples:
-        from ifsce.flows.teach import teach
+        from ifsce.flows.classes.teach import teach
 
         file.check_ours()
         palette, marked = teach(fan_out, location, items, file.last, fit_settings(fan_out.settings), progress)
@@ -57,7 +57,7 @@ def settle(fan_out: FanOut, old: Catalog, items: list[Item], progress: Progress)
             f"they were fitted again. To keep classes as they are, name them in {documents.PALETTE}."
         )
     if standing is None or notice:
-        from ifsce.flows.fit_classes import fit_classes
+        from ifsce.flows.classes.fit import fit_classes
 
         if fitted := fit_classes(fan_out, items, progress):
             palette = fitted[0]._replace(fit=fit_settings(fan_out.settings))

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError, UsageError
-from ifsce.flows.inputs import Inputs
+from ifsce.flows.discovery.inputs import Inputs
+from ifsce.flows.discovery.listing import list_items
 from ifsce.flows.jobs.reading import Reader, picture_of, segmented
 from ifsce.flows.jobs.scoring import Judge, overall
-from ifsce.flows.listing import list_items
 from ifsce.flows.plan import cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work

@@ -15,8 +15,8 @@ from ifsce.flows import plan
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.jobs.drawing import Drawing, Drawn
 from ifsce.flows.jobs.reading import Reader
-from ifsce.flows.open_run import recipe_of
 from ifsce.flows.progress import Progress
+from ifsce.flows.reading_back.open_run import recipe_of
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for

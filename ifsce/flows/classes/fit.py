@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ifsce.errors import count
+from ifsce.flows.classes.fit_sample import Origin, sample_key, sample_of
 from ifsce.flows.fan_out import FanOut
-from ifsce.flows.fit_sample import Origin, sample_key, sample_of
 from ifsce.flows.jobs.image_batch import ImageBatch
 from ifsce.flows.jobs.members import FindingMembers, SamplingValues
 from ifsce.flows.progress import Progress

@@ -1,0 +1,1 @@
+"""The step that settles shared classes: given, kept, fitted or taught."""

@@ -1,0 +1,1 @@
+"""How a run treats what OUT already holds, so that nothing is lost without a word."""

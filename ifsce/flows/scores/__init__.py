@@ -1,0 +1,1 @@
+"""`ifsce evaluate` and `ifsce compare`, which need no OUT."""

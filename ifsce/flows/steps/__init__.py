@@ -1,0 +1,1 @@
+"""A run's later steps: tiles, measurements, tables, the summary and the page."""
