@@ -16,7 +16,7 @@ _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 class Cost(NamedTuple):
     seconds: float
-    cpu: float  # of the command and its children
+    cpu: float  # of the command and, as last sampled, of its children
     megabytes: float  # the most that they held at once, sampled
     own_cpu: float  # of the command alone
     own_megabytes: float
@@ -30,10 +30,13 @@ def cost(*arguments):
     )
     process = psutil.Process(child.pid)
 
+    children = {}  # CPU seconds by process; workers are killed, so the system does not add theirs up
+
     def sample():
         while not ended.wait(0.02 if time.perf_counter() - start < 0.5 else 0.2):
             with suppress(psutil.Error):
                 own, *others = (each.memory_info().rss for each in (process, *process.children(True)))
+                children.update((each.pid, sum(each.cpu_times()[:2])) for each in process.children(True))
                 peaks.update(all=max(peaks["all"], own + sum(others)), own=max(peaks["own"], own))
 
     threading.Thread(target=sample, daemon=True).start()
@@ -44,4 +47,11 @@ def cost(*arguments):
     ended.set()
     if child.returncode:
         raise subprocess.CalledProcessError(child.returncode, arguments, output)
-    return Cost(seconds, sum(times[:4]), peaks["all"] / 1e6, sum(times[:2]), peaks["own"] / 1e6, output)
+    return Cost(
+        seconds,
+        sum(times[:2]) + sum(children.values()),
+        peaks["all"] / 1e6,
+        sum(times[:2]),
+        peaks["own"] / 1e6,
+        output,
+    )
