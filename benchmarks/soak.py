@@ -2,8 +2,8 @@
 
 python -m benchmarks.soak [--kills 200] [--seed 0] [--tiled]
 
-The victim is the driver or a worker. Each kill comes a random time after the store last grew, so it lands
-among the writes. Every finished run must equal an undisturbed one.
+The victim is the driver, the scheduler or a worker. Each kill comes a random time after the store last
+grew, so it lands among the writes. Every finished run must equal an undisturbed one.
 """
 
 import argparse
@@ -50,7 +50,7 @@ def disturb(photos, out, dice, kills):
     workers, batch = dice.choice([("0", "4"), ("1", "4"), ("2", "4"), ("auto", "16")])  # the last on threads
     arguments = ["run", photos, "--out", out, "-k", "3", "--batch-size", batch, "--workers", workers]
     with subprocess.Popen([*COMMAND, *arguments, "--quiet"], stdout=subprocess.DEVNULL) as driver:
-        process, family = psutil.Process(driver.pid), []
+        process, family, role = psutil.Process(driver.pid), [], ""
         for last in (False, True):  # an image whose worker dies again and again would take the blame
             known = markers(out)
             wait_for(lambda known=known: markers(out) - known or driver.poll() is not None)
@@ -60,12 +60,14 @@ def disturb(photos, out, dice, kills):
             with suppress(psutil.NoSuchProcess):
                 family += (children := process.children(recursive=True))
                 victim = process if last else dice.choice([process, *children])
+                is_host = "ifsce.flows.workers.cluster_host" in victim.cmdline()
                 victim.kill()
-                kills["driver" if victim is process else "worker"] += 1
-                if victim is process:
+                role = "driver" if victim is process else "scheduler" if is_host else "worker"
+                kills[role] += 1
+                if role != "worker":
                     break
     wait_for(lambda: all(map(is_gone, family)))
-    assert driver.returncode in (0, -9)
+    assert driver.returncode in (0, 1 if role == "scheduler" else -9)
     return driver.returncode == 0
 
 

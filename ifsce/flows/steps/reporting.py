@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from ifsce.errors import StoreError, UsageError
@@ -55,7 +55,7 @@ def report_run(out: Folder, catalog: Catalog, summary: Mapping[str, Any], pool: 
         report.picture_files.remove_unused(out)
         return
     with report.rewritten():
-        first = report.missing(report.always())
+        first = report.always()
         # Any other run has no warm worker. And listing the commits, if need be, costs less than planning did.
         is_warm = any(stage["computed"] for stage in summary["stages"].values())
         if first or (is_warm and deadline - time.monotonic() > summary["timings"]["plan"]):
@@ -155,9 +155,14 @@ class _Report:
         turns = (item for pair in zip_longest(doubtful, wrong) for item in pair if item)
         return list({item.path: item for item in turns}.values())
 
-    def always(self) -> int:
-        totals = accumulate(item.pixels for item in self._ranked[:ALWAYS])
-        return max(1, sum(total <= _ALWAYS_PIXELS for total in totals))
+    def always(self) -> list[Item]:
+        """Those that any run draws, if they lack pictures. A large one leaves room for those after it."""
+        chosen, room = set[str](), _ALWAYS_PIXELS
+        for item in self._ranked[:ALWAYS]:
+            if item.pixels <= room or not chosen:
+                chosen.add(item.path)
+                room -= min(item.pixels, _ALWAYS_PIXELS // 2)
+        return [item for item in self.missing(ALWAYS) if item.path in chosen]
 
     def missing(self, limit: int | None = None) -> list[Item]:
         """Those of the `limit` least confident that have no pictures, and have not been tried."""
@@ -166,7 +171,8 @@ class _Report:
 
     def draw_until(self, deadline: float, first: list[Item]) -> None:
         """Draw `first`, and then others in rounds, each sized by the speed of the one before."""
-        waiting = self.missing()
+        chosen = {item.path for item in first}
+        waiting = [*first, *(item for item in self.missing() if item.path not in chosen)]
         count = len(first) or self._pool.size
         while items := waiting[:count]:
             del waiting[:count]
