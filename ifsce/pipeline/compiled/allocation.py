@@ -1,9 +1,10 @@
-"""`np.empty` and `np.zeros` as a few instructions in the kernel that calls them.
+"""`np.empty`, `np.zeros`, `min` and `max` as a few instructions in the kernel that calls them.
 
-numba compiles its own as separate functions, once for each type and number of axes. That took a seventh of a
-first run.
+numba compiles its own as separate functions, once for each type and number of axes. That would add a fifth to
+a first run.
 """
 
+import operator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -54,15 +55,36 @@ def _allocator(zeroed: bool) -> Any:
     return intrinsic(allocate)
 
 
+def _chooser(beats: Any) -> Any:
+    """The first number, unless a later one beats it. That is Python's rule, and so NaN goes alike."""
+
+    def choose(typing: Any, *numbers: Any) -> Any:
+        given = [types.unliteral(each) for each in numbers]
+        kind = typing.unify_types(*given)
+
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            pairs = zip(cgutils.unpack_tuple(builder, values[0]), given, strict=True)
+            best, *others = (context.cast(builder, *pair, kind) for pair in pairs)
+            compare = context.get_function(beats, types.boolean(kind, kind))
+            for other in others:
+                best = builder.select(compare(builder, (other, best)), other, best)
+            return best
+
+        return (kind(types.StarArgTuple.from_types(given)), emit) if len(given) > 1 else None
+
+    return intrinsic(choose)
+
+
+_CHOOSERS = {"min": _chooser(operator.lt), "max": _chooser(operator.gt)}
 _numpy = ModuleType("numpy")
 vars(_numpy).update(vars(np), empty=_allocator(zeroed=False), zeros=_allocator(zeroed=True))
 
 
 class _Names(dict[str, Any]):
-    """A module's names, as they are when they are looked up, but for `np`."""
+    """A module's names, as they are when they are looked up, but for `np`, `min` and `max`."""
 
     def __init__(self, module: dict[str, Any]) -> None:
-        super().__init__(np=_numpy, __name__=module["__name__"])
+        super().__init__(_CHOOSERS, np=_numpy, __name__=module["__name__"])
         self._module = module
 
     def __missing__(self, name: str) -> Any:
@@ -70,7 +92,7 @@ class _Names(dict[str, Any]):
 
 
 def with_quick_allocation(function: Any) -> Any:
-    """A twin of a function, for the compiler alone, whose `np` has these allocators."""
+    """A twin of a function, for the compiler alone, which calls these. Its `min` and `max` take only numbers."""
     twin = FunctionType(function.__code__, _Names(function.__globals__), None, function.__defaults__)
     twin.__qualname__, twin.__dict__["__wrapped__"] = function.__qualname__, function
     return twin

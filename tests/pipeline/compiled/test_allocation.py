@@ -30,3 +30,13 @@ def test_arrays_are_as_numpy_makes_them(compiled, n):
 def test_an_impossible_size_raises(compiled, n):
     with pytest.raises(MemoryError):
         compiled(np.zeros((1, 3), np.float32), n)
+
+
+def extremes(a, b, c):
+    return min(a, b), max(a, b), min(a, b, c), max(a, 2, b, c)
+
+
+def test_min_and_max_are_as_in_python():
+    compiled = numba.njit(with_quick_allocation(extremes))
+    for numbers in (3, -1, 7), (np.uint8(200), np.uint8(3), np.int8(-5)), (1.5, np.nan, -4), (np.nan, 1.0, 3):
+        np.testing.assert_array_equal(compiled(*numbers), extremes(*numbers))
