@@ -38,7 +38,7 @@ def kmeans_runs(
     iterations: int = _MAX_ITERATIONS,
 ) -> tuple[Ints2, Doubles1]:
     """The labels (restarts, n) and the inertia of every run. The first iteration is k-means++ alone."""
-    return _runs(np.ascontiguousarray(points.T), weights, _draws(seed, restarts, k), iterations)
+    return _runs(np.ascontiguousarray(points), weights, _draws(seed, restarts, k), iterations)
 
 
 def squared_distances(some: Doubles2, others: Doubles2) -> Doubles2:
@@ -68,24 +68,25 @@ def group_means(points: Doubles2, weights: Doubles1, groups: Ints1) -> tuple[Dou
     """The weighted mean (groups, d) and the weight (groups,) of each group. An empty one has zeros."""
     count = group_count(groups)
     means, masses = np.empty((count, points.shape[1])), np.empty(count)
-    _average(points.T, weights, groups, means, masses)
+    _average(points, weights, groups, means, masses)
     return means, masses
 
 
 @helper
-def _average(axes: Doubles2, weights: Doubles1, groups: Ints1, means: Doubles2, masses: Doubles1) -> None:
+def _average(points: Doubles2, weights: Doubles1, groups: Ints1, means: Doubles2, masses: Doubles1) -> None:
+    d = points.shape[1]
     for cluster in range(len(means)):
         masses[cluster] = 0.0
-        for axis in range(len(axes)):
+        for axis in range(d):
             means[cluster, axis] = 0.0
     for point in range(len(groups)):
         group = np.uint64(groups[point])
         masses[group] += weights[point]
-        for axis in range(len(axes)):
-            means[group, axis] += weights[point] * axes[axis, point]
+        for axis in range(d):
+            means[group, axis] += weights[point] * points[point, axis]
     for cluster in range(len(means)):
         if masses[cluster] > 0:
-            for axis in range(len(axes)):
+            for axis in range(d):
                 means[cluster, axis] /= masses[cluster]
 
 
@@ -136,9 +137,13 @@ def refill(labels: NDArray[Any], nearest: NDArray[Any], sizes: Out[Ints1]) -> No
 
 
 @kernel
-def _runs(axes: Doubles2, weights: Doubles1, draws: Doubles2, iterations: int) -> tuple[Ints2, Doubles1]:
-    """`axes` is (d, n), so that loops over points vectorise. `draws` is (restarts, k), uniform in 0..1."""
-    (d, n), (runs, k) = axes.shape, draws.shape
+def _runs(points: Doubles2, weights: Doubles1, draws: Doubles2, iterations: int) -> tuple[Ints2, Doubles1]:
+    """`draws` is (restarts, k), uniform in 0..1."""
+    (n, d), (runs, k) = points.shape, draws.shape
+    axes = np.empty((d, n))  # so that loops over points vectorise
+    for point in range(n):
+        for axis in range(d):
+            axes[axis, point] = points[point, axis]
     partitions, inertias, sizes = np.empty((runs, n), np.int64), np.empty(runs), np.empty(k, np.int64)
     nearest, distances, masses, centers = np.empty(n), np.empty(n), np.empty(k), np.empty((k, d))
     for run in range(runs):
@@ -159,6 +164,6 @@ def _runs(axes: Doubles2, weights: Doubles1, draws: Doubles2, iterations: int) -
                 inertia += weights[point] * nearest[point]
             if inertia >= before or iteration == iterations - 1:
                 break
-            _average(axes, weights, labels, centers, masses)
+            _average(points, weights, labels, centers, masses)
         inertias[run] = inertia
     return partitions, inertias

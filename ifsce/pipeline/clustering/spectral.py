@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Singles2
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Singles2, Singles3
 from ifsce.pipeline.compiled.blas import one_thread
 from ifsce.pipeline.compiled.kernels import kernel
 
@@ -32,6 +32,17 @@ def embed(
     if weakest and len(values) > 2:
         vectors = vectors[: 2 + np.count_nonzero(values[2:] > weakest * values[1])]
     return _unit_rows(np.ascontiguousarray(vectors), order)
+
+
+@one_thread()
+def embed_each(blocks: Singles3, order: Ints1, weights: Doubles1, k: int) -> list[Doubles2]:
+    """`embed` for each [A B] of (count, m, n). Small exact ones share one call of the solver."""
+    _, m, n = blocks.shape
+    if m < n or n > _SMALL:
+        return [embed(block[:, :m], block[:, m:], order, weights, k) for block in blocks]
+    ordered = weights[order]
+    vectors = np.linalg.eigh([_normalized(block, ordered) for block in blocks]).eigenvectors
+    return [_unit_rows(top, order) for top in vectors.transpose(0, 2, 1)[:, ::-1][:, :k].copy()]
 
 
 def eigen(matrix: Doubles2, k: int | None = None) -> tuple[Doubles1, Doubles2]:

@@ -24,9 +24,9 @@ def validity(points: Doubles2, weights: Doubles1, centers: Singles3, memberships
 
 def best_fits(mxb: Doubles1, mpbm: Doubles1, count: int) -> Ints1:
     """The best `count` fits by each index, united, in order of MXB. Ties go to the earlier fit."""
-    by_mxb = np.argsort(mxb, kind="stable")
+    by_mxb = mxb.argsort(kind="stable")
     chosen = np.zeros(len(mxb), bool)
-    chosen[by_mxb[:count]] = chosen[np.argsort(-mpbm, kind="stable")[:count]] = True
+    chosen[by_mxb[:count]] = chosen[(-mpbm).argsort(kind="stable")[:count]] = True
     return by_mxb[chosen[by_mxb]]
 
 

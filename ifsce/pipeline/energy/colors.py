@@ -9,12 +9,14 @@ from ifsce.pipeline.pixels.color import lab
 _OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[3], [2], [6]])
 # What a step of lightness is worth to the eye, against a step of hue.
 _LIGHTNESS = 0.6
+_SEEN = _OPPONENTS.T * (_LIGHTNESS, 1, 1)
 # In levels. It keeps the root from magnifying the noise of black.
 _VEIL = 16.0
 # A colour whose squared distance from the main axis is so many variances counts twice.
 _UNUSUAL = 8.0
 # Hues that vary by less than this share of all variance may be noise.
 _FAINT = 0.01
+_RIDGE, _ON_ONE_LINE = _FAINT * np.eye(3), np.eye(3) / (1 + _FAINT)
 
 
 def coordinates(rgb: Singles2, space: str | None) -> Doubles2:
@@ -29,7 +31,7 @@ def coordinates(rgb: Singles2, space: str | None) -> Doubles2:
     if (rgb == rgb[:, :1]).all():
         colors[:, 1:] = 0
         return colors
-    return np.asarray(np.sqrt(colors + _VEIL) @ (_OPPONENTS.T * (_LIGHTNESS, 1, 1)))
+    return np.asarray(np.sqrt(colors + _VEIL) @ _SEEN)
 
 
 def weights(colors: Doubles2, areas: Doubles1) -> Doubles1:
@@ -43,7 +45,6 @@ def weights(colors: Doubles2, areas: Doubles1) -> Doubles1:
     variance = covariance.trace()
     if not variance > 0:
         return areas
-    identity = np.eye(3)
-    form = np.linalg.inv(covariance / variance + _FAINT * identity) - identity / (1 + _FAINT)
+    form = np.linalg.inv(covariance / variance + _RIDGE) - _ON_ONE_LINE
     raised = areas * (_UNUSUAL * variance + (offsets @ form * offsets).sum(axis=1))
     return np.asarray(raised / raised.sum())

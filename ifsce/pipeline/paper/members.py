@@ -6,9 +6,8 @@ import numpy as np
 
 from ifsce.pipeline.classes import merged_as_shown, ranked
 from ifsce.pipeline.clustering.kmeans import group_means, kmeans_runs
-from ifsce.pipeline.clustering.spectral import embed
+from ifsce.pipeline.clustering.spectral import embed_each
 from ifsce.pipeline.compiled.arrays import Bytes2, Doubles2
-from ifsce.pipeline.compiled.blas import one_thread
 from ifsce.pipeline.paper.memberships import Memberships
 from ifsce.pipeline.paper.nystrom import Nystrom
 from ifsce.pipeline.stages import recipe
@@ -26,15 +25,13 @@ class Members:
 
 
 @recipe("members")
-@one_thread()
 def members(histogram: Histogram, memberships: Memberships, nystrom: Nystrom, *, seed: int) -> Members:
     """Cluster each spectral embedding by k-means. As in the paper, the bins go without their counts."""
     _, k, bins = memberships.values.shape
     labels, weights = np.ones((len(nystrom.pairs), bins), np.uint8), np.ones(bins)
     if k > 1:
         colors, counts = merged_as_shown(histogram, memberships.bins)
-        for row in range(len(labels)):
-            points = embed(*nystrom.of(row), weights, k)
+        for row, points in enumerate(embed_each(nystrom.blocks, nystrom.order.astype(np.int64), weights, k)):
             runs, inertias = kmeans_runs(points, weights, k, seed=seed, restarts=_RESTARTS)
             clusters = runs[inertias.argmin()]
             labels[row] = ranked(*group_means(colors, counts, clusters))[0][clusters]

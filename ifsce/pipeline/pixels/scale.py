@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.pipeline.compiled.arrays import Bytes1, Bytes3, Out
-from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.compiled.kernels import rare_kernel
 from ifsce.pipeline.pixels.bands import Mixture, composite, projection
 from ifsce.pipeline.pixels.ranges import Range, customary_range, robust_range, stretched_range
 from ifsce.pipeline.pixels.sampling import is_grey, pieces
@@ -153,7 +153,7 @@ def _table(size: int, ends: Range) -> Bytes1:
     return _levels(np.arange(size), ends)
 
 
-@kernel
+@rare_kernel
 def _translate(values: Bytes1, table: Bytes1, rgb: Out[Bytes1]) -> None:
     """`values` has one channel or three."""
     if len(values) == len(rgb):

@@ -15,6 +15,10 @@ def empty_frame(histogram: Histogram) -> str:
     """What is wrong with the frame, as it is shown, or else "". It needs at least one pixel."""
     shown, counts = histogram.shown, histogram.counts
     pixels = counts.sum()
+    # Nearly every frame has two common colours that are too far apart for any of the faults.
+    reds = shown[:, 0][counts > _STRAY * pixels]
+    if reds.size and reds.max() - reds.min() >= _NEAR:
+        return ""
     mean = counts @ shown / pixels
 
     def is_rare(exceptions: NDArray[np.bool_]) -> bool:

@@ -28,7 +28,7 @@ class OrderFreeHistogram(Histogram):
 
     def blocks(self, count: int) -> Ints1:
         """(units,): the box of each unit, from 0, when there were only so many."""
-        return np.cumsum(self.halvings < count) - 1
+        return (self.halvings < count).astype(np.int64).cumsum() - 1
 
 
 @recipe("order_free_histogram", version=2)
@@ -39,7 +39,7 @@ def order_free_histogram(picture: Picture, *, threshold: float | None) -> OrderF
     halvings = boxes(rgb, index, UNITS)
     units = measured(picture, index, len(halvings))
     thresholds = np.array([threshold], float) if threshold else THRESHOLDS
-    commonest_first = np.argsort(-units["counts"], kind="stable")
+    commonest_first = (-units["counts"]).argsort(kind="stable")
     levels = _lead(np.ascontiguousarray(units["colors"].T), commonest_first, thresholds)
     return OrderFreeHistogram(
         index=index.astype(np.uint8).reshape(picture.keep.shape),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ifsce.pipeline.clustering.spectral import embed, leading
+from ifsce.pipeline.clustering.spectral import embed, embed_each, leading
 from ifsce.pipeline.paper.nystrom import landmarks_first
 from tests import naive
 
@@ -67,3 +67,12 @@ def test_weak_vectors_can_be_dropped(landmarks):
     rows = embed(block[:, :landmarks], block[:, landmarks:], np.arange(30), np.ones(30), 5, weakest=0.05)
     expected = naive.embedding(features @ features.T, 3)
     np.testing.assert_allclose(rows @ rows.T, expected @ expected.T, atol=1e-3)
+
+
+@pytest.mark.parametrize(("landmarks", "n"), [(12, 12), (5, 12), (110, 110)])
+def test_embedding_several_at_once_is_embedding_each(landmarks, n):
+    rng = np.random.default_rng(0)
+    points, order, weights = rng.random((3, n, 1)), rng.permutation(n), 1 + rng.random(n)
+    blocks = np.exp(-9 * (points - points.transpose(0, 2, 1)) ** 2)[:, :landmarks].astype(np.float32)
+    for rows, block in zip(embed_each(blocks, order, weights, 3), blocks, strict=True):
+        np.testing.assert_array_equal(rows, embed(*np.hsplit(block, [landmarks]), order, weights, 3))
