@@ -92,7 +92,8 @@ class _Names(dict[str, Any]):
 
 
 def with_quick_allocation(function: Any) -> Any:
-    """A twin of a function, for the compiler alone, which calls these. Its `min` and `max` take only numbers."""
-    twin = FunctionType(function.__code__, _Names(function.__globals__), None, function.__defaults__)
+    """A twin of a function, for the compiler alone, with these. Its `min` and `max` take only numbers."""
+    names = _Names(function.__globals__)
+    twin = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
     twin.__qualname__, twin.__dict__["__wrapped__"] = function.__qualname__, function
     return twin

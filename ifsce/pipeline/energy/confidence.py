@@ -54,9 +54,10 @@ def _agreement(points: Singles2, rivals: Ints2, says: Doubles1, bounds: Doubles2
             best, theirs, ours = -1.0, 0, 0
             for i in range(k):
                 for j in range(k):
-                    iou = shared[i, j] / (shared[i, k] + shared[k, j] - shared[i, j])
-                    if shared[i, k] > 0 and shared[k, j] > 0 and iou > best:
-                        best, theirs, ours = iou, i, j
+                    if shared[i, k] > 0 and shared[k, j] > 0:
+                        iou = shared[i, j] / (shared[i, k] + shared[k, j] - shared[i, j])
+                        if iou > best:
+                            best, theirs, ours = iou, i, j
             if says[row] >= _HEARD:
                 bounds[ours, 0] = min(bounds[ours, 0], shared[theirs, k])
                 bounds[ours, 1] = max(bounds[ours, 1], shared[theirs, k])
