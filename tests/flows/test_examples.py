@@ -237,3 +237,26 @@ def test_a_mistake_gets_one_sentence_that_names_the_file(job, message):
     with pytest.raises(UsageError, match=message):
         run(job)
     assert not (job / "out/masks").exists()
+
+
+@pytest.mark.parametrize("change", ["a line", "a line and a stroke", "a class", "a first classes.txt"])
+def test_edits_to_a_class_outlast_changes_to_the_others(job, change):
+    names, strokes = list(NAMES), strokes_on(textured(3)[1])
+    if change == "a first classes.txt":  # as the brush writes it
+        (job / "marks/classes.txt").unlink()
+        names = ["class 1", "class 2", "class 3"]
+    run(job)
+    edited = palette(job)
+    edited["classes"][0] |= {"name": "soil", "color": "#123456", "ignore": True}
+    (job / "out/palette.json").write_text(json.dumps(edited))
+    if change == "a class":
+        names.append("new")
+        strokes[:4, :30] = 4
+    elif "line" in change:
+        names[1] = "coarse"
+    if change != "a line":
+        save(job / "marks/3.png", strokes)
+    (job / "marks/classes.txt").write_text("\n".join(names))
+    run(job)
+    assert palette(job)["classes"][0] == edited["classes"][0]
+    assert [each["name"] for each in palette(job)["classes"]] == ["soil", *names[1:]]

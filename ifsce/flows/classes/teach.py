@@ -47,19 +47,15 @@ def teach(
             raise examples.refusal(path, f"marks {item.path}, which cannot be used ({reason})")
     sources = [(item.id, source_id(examples.folder, path)) for item, path in marked]
     decisive = sources, [line.color for line in names], [pair for pair in fit if pair[0] != "sample"]
-    digests = {_STROKES: digest(ascii(decisive).encode()), _NAMED: digest(ascii(names).encode())}
+    lines = [_mark_of(line.name) for line in names]
+    digests = {_STROKES: digest(ascii(decisive).encode()), _NAMED: " ".join(lines)}
     before = dict(last.fit) if last else {}
     if last and before.get(_STROKES) == digests[_STROKES] and not settings.refit:
         palette = last
     else:
         palette = _Lesson(fan_out, examples, marked, names, progress).palette()
-        if last and _STROKES in before:
-            palette = _with_edits(palette, last, is_same_names=before[_NAMED] == digests[_NAMED])
-    if palette is last and before[_NAMED] != digests[_NAMED]:
-        renamed = (
-            each._replace(name=_name_of(each.id, names)) for each in sorted(last.entries, key=lambda e: e.id)
-        )
-        palette = palette._replace(entries=tuple(renamed))
+    if last and _STROKES in before:
+        palette = _with_edits(palette, last, names, before.get(_NAMED, "").split())
     try:
         palette = Palette.of(palette._replace(fit=(*fit, *digests.items())).content())
     except ValueError as error:
@@ -67,16 +63,28 @@ def teach(
     return palette.checked(settings), frozenset(files)
 
 
-def _name_of(label: int, names: Sequence[Named]) -> str:
-    return names[label - 1].name if names else first_name(label)
+def _mark_of(name: str) -> str:
+    return digest(ascii(name).encode())[:8]
 
 
-def _with_edits(new: Palette, old: Palette, *, is_same_names: bool) -> Palette:
-    """What the user did to the classes outlasts a new stroke."""
-    if is_same_names and len(new.entries) == len(old.entries):
-        return new._replace(entries=old.entries, note=old.note)
-    known = {entry.name: entry for entry in old.entries}
-    entries = (known.get(entry.name, entry)._replace(id=entry.id) for entry in new.entries)
+def _with_edits(new: Palette, old: Palette, names: Sequence[Named], marks: Sequence[str]) -> Palette:
+    """What the user did to a class outlasts a new stroke, and a change to another line of `classes.txt`.
+
+    `marks` stand for the lines that `old` was taught with.
+    """
+    given = [line.name for line in names] or [first_name(n + 1) for n in range(len(new.entries))]
+    now = list(map(_mark_of, given))
+    then = list(marks) or [_mark_of(first_name(n + 1)) for n in range(len(old.entries))]
+    if len(now) == len(then) == len(old.entries) and (new is old or now == then):
+        entries = [
+            entry if now[entry.id - 1] == then[entry.id - 1] else entry._replace(name=given[entry.id - 1])
+            for entry in old.entries
+        ]
+    else:
+        # Without lines, nothing says which class has come or gone.
+        known = {then[entry.id - 1]: entry for entry in old.entries if names and entry.id <= len(then)}
+        known = {_mark_of(entry.name): entry for entry in old.entries} | known
+        entries = [known.get(_mark_of(given[e.id - 1]), e)._replace(id=e.id) for e in new.entries]
     return new._replace(entries=tuple(entries), note=old.note)
 
 
