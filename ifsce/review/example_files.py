@@ -1,6 +1,7 @@
 """Reading the examples that a run has, and writing those of the brush to `OUT/examples/`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -96,14 +97,16 @@ class ExampleFiles:
             self._saved = self.found if is_plain else self._saved
 
     def save(self, examples: Examples) -> None:
-        """Write what has changed."""
+        """Write what has changed. After a failure, the next call puts right what this one has written."""
         if examples.names != self._saved.names:
             colors = {line.name: f" #{line.color:06x}" for line in self._lines if line.color is not None}
             self._write(NAMES, "".join(f"{name}{colors.get(name, '')}\n" for name in examples.names).encode())
+            self._saved = replace(self._saved, names=examples.names)
         for row in examples.strokes.keys() | self._saved.strokes.keys():
             if (strokes := examples.strokes.get(row)) is not self._saved.strokes.get(row):
                 self._save_image(row, strokes or Strokes(self._run.shape(row)), len(examples.names))
-        self._saved = examples
+                others = {other: each for other, each in self._saved.strokes.items() if other != row}
+                self._saved = replace(self._saved, strokes=others | ({row: strokes} if strokes else {}))
 
     def _save_image(self, row: int, strokes: Strokes, k: int) -> None:
         """A file from another program is kept in `replaced/` first."""

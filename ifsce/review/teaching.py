@@ -70,7 +70,13 @@ class Teaching:
 
     def _adopt(self, examples: Examples) -> None:
         assert self._files
-        self._files.save(examples)
+        try:
+            self._files.save(examples)
+        except (IfsceError, OSError):
+            # Half of a class's removal would give the other files' strokes the wrong names.
+            with suppress(IfsceError, OSError):
+                self._files.save(self._examples)
+            raise
         self._examples, self._version = examples, self._version + 1
 
     def _change(self, examples: Examples, row: int | None = None) -> None:

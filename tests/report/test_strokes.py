@@ -16,6 +16,7 @@ from ifsce.cli.main import main
 from ifsce.flows.jobs import headers
 from ifsce.report.layers import Patch
 from ifsce.review.strokes import Strokes
+from ifsce.storage.backends.disk import Disk
 from tests.browser import client_of, field, unpacked
 from tests.scenes import masks, save, table
 
@@ -161,3 +162,23 @@ def test_a_slide_is_painted_by_tile(serve, tmp_path, out, monkeypatch):
     np.testing.assert_array_equal(live, tifffile.imread(out / "masks/slide.tif.tif")[:512, 512:1536])
     with client_of(serve(out)) as client:
         assert edit(client, None)["pixels"] == np.bincount(marks.ravel())[1:].tolist()
+
+
+def test_an_edit_that_fails_half_way_leaves_the_files_as_they_were(serve, fields, out, monkeypatch):
+    def saved():
+        return {file.name: file.read_bytes() for file in (out / "examples").iterdir()}
+
+    def locked(folder, path, *others):
+        if path.endswith("1.png.png"):  # as while another program has it open on Windows
+            raise PermissionError(13, "Access is denied")
+        return replace(folder, path, *others)
+
+    replace = Disk.replace
+    with client_of(serve(run(fields, out, k=3, classes="collection"))) as client:
+        for row in (0, 1):
+            for label in (1, 2, 3):
+                stroke(client, label, (40 * label, 5), row=row)
+        before = saved()
+        monkeypatch.setattr(Disk, "replace", locked)
+        assert "Access is denied" in edit(client, "remove", label=1)
+    assert saved() == before
