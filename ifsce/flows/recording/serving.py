@@ -80,6 +80,8 @@ def checked_parameters(inputs: Sequence[str], out: str, options: Mapping[str, An
     settings = RunSettings.of(options)
     plain = settings.as_dict()
     for name in filter(plain.get, settings.paths()):
+        if name == "zones" and not settings.zone_files:
+            continue  # a grid
         plain[name] = absolute(plain[name])
         if not exists(plain[name]):
             raise UsageError(f"{plain[name]}, given as --{name}, does not exist; check the path.")

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import httpx
 import psutil
 
+from ifsce.flows.recording.serving import checked_parameters
 from tests.scenes import save, scene, table
 from tests.servers import Api, Background, held, recorded, soon
 
@@ -155,3 +156,9 @@ def test_a_wrong_call_gets_one_sentence_before_anything_starts(tmp_path):
     for words, line in zip(WRONG_CALLS, done.stderr.splitlines(), strict=True):
         assert words in line
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty", "file"]
+
+
+def test_a_grid_of_zones_is_no_path(photos, out):
+    assert (
+        checked_parameters([str(photos)], str(out), {"zones": "grid:2x3"})["settings"]["zones"] == "grid:2x3"
+    )
