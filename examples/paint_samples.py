@@ -1,6 +1,6 @@
 """Rebuild examples/samples, on which the manual's jobs are tried.
 
-All are paintings, but for the slide. `painted.csv` has their true answers, for the tests.
+All are paintings. `painted.csv` has their true answers, for the tests.
 """
 
 import csv
@@ -176,16 +176,30 @@ def geojson(path, key, rings):
 
 
 def slide(rng):
-    """A real micrograph, whose true areas are not known. Its calibration and outlines are made up."""
-    calibration = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
-    picture = data.immunohistochemistry()
-    tifffile.imwrite(
-        place("slides/colon.ome.tif"), picture, tile=(256, 256), compression="jpeg", metadata=calibration
-    )
-    left = [[20, 30], [230, 20], [200, 200], [30, 270], [20, 30]]
-    right = [[290, 290], [490, 250], [495, 490], [260, 495], [290, 290]]
-    geojson("outlines/colon.geojson", "name", {"upper": left, "lower": right})
-    return []
+    """The stained share of two regions of a section with brown glands, at 0.5 micrometres a pixel."""
+    shape = (512, 512)
+    canvas = Canvas((1 + 0.03 * mottling(rng, shape, 3))[..., None] * (214, 214, 226))
+    for row, column in np.mgrid[40:512:86, 40:512:86].reshape(2, -1).T:
+        center, angle = complex(column, row) + complex(*rng.uniform(-12, 12, 2)), rng.uniform(0, np.pi)
+        size = (92 - (row + column) / 20) * rng.uniform(0.85, 1.1)
+        canvas.draw(oval(center, size, 0.72 * size, angle), np.array([156, 112, 74]) * rng.uniform(0.9, 1.1))
+    picture, covered = canvas.finish()
+    picture *= (1 + 0.07 * covered * mottling(rng, shape, 2))[..., None]
+    layout = {
+        "tile": (256, 256),
+        "compression": "jpeg",
+        "metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5},
+    }
+    tifffile.imwrite(place("slides/colon.ome.tif"), photographed(rng, picture), **layout)
+    rings = {
+        "upper": [[20, 30], [230, 20], [200, 200], [30, 270], [20, 30]],
+        "lower": [[290, 290], [490, 250], [495, 490], [260, 495], [290, 290]],
+    }
+    geojson("outlines/colon.geojson", "name", rings)
+    for name, ring in rings.items():
+        inside = Image.new("1", shape)
+        ImageDraw.Draw(inside).polygon(list(map(tuple, ring)), 1)
+        yield "colon.ome.tif", name, covered[np.asarray(inside)].mean()
 
 
 def orthomosaic(rng):

@@ -22,6 +22,7 @@ ANSWERS = {
     "disease": ("areas.csv", "lesion", "fraction", {"abs": 0.01}),
     "pots": ("zones.csv", "plant", "area", {"rel": 0.03, "abs": 15}),
     "counting": ("areas.csv", "class 1", "objects", {"abs": 0}),
+    "slide": ("zones.csv", "stained", "fraction", {"abs": 0.01}),
     "orthomosaic": ("zones.csv", "crop", "fraction", {"abs": 0.015}),
 }
 
