@@ -16,6 +16,14 @@ def _libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_threads(library: Any, threads: int) -> None:
+    """threadpoolctl ignores any thread but the one that first set OpenBLAS's limit, until that is cleared."""
+    disown = getattr(library, "clear_controlling_thread", lambda force: None)
+    disown(force=True)
+    library.set_num_threads(threads)
+    disown(force=True)
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """The limit holds for the whole process, so the first thread in sets it and the last out lifts it."""
@@ -25,8 +33,8 @@ def one_thread() -> Iterator[None]:
             # The controller's own `limit` describes every library first, which takes several times as long.
             for library in _libraries():
                 if (threads := library.num_threads) != 1:
-                    library.set_num_threads(1)
-                    _limit.callback(library.set_num_threads, threads)
+                    _set_threads(library, 1)
+                    _limit.callback(_set_threads, library, threads)
         _users += 1
     try:
         yield

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy  # noqa: F401 (it loads BLAS)
 from threadpoolctl import ThreadpoolController
 
@@ -18,4 +20,7 @@ def test_overlapping_users_keep_one_thread_and_give_the_rest_back():
         with second:
             first.__exit__(None, None, None)
             assert counts() == [1] * len(before)
+        assert counts() == before
+        with ThreadPoolExecutor() as elsewhere:
+            assert elsewhere.submit(blas.one_thread()(counts)).result() == [1] * len(before)
         assert counts() == before
