@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.pipeline.metrics import NAMES as SCORES
+from ifsce.pipeline.pixels.color import from_hex
 from ifsce.storage.store.catalog import Catalog, Outcome
 
 # Regions come in hundreds. An image's pictures have them all, and the page itself only the largest.
@@ -65,7 +66,7 @@ def _classes(outcomes: Sequence[Outcome], most: int) -> dict[str, Any]:
     """Each image's `most` largest classes, end to end, and the count and area of all of them."""
     counts = np.array([len(outcome.pixels) for outcome in outcomes], np.int64)
     pixels = np.fromiter(chain.from_iterable(outcome.pixels for outcome in outcomes), np.int64)
-    colors = "".join(chain.from_iterable(outcome.colors for outcome in outcomes)).replace("#", "")
+    colors = from_hex(chain.from_iterable(outcome.colors for outcome in outcomes))
     rows = np.repeat(np.arange(len(outcomes)), counts)
     positions = np.arange(len(pixels)) - (counts.cumsum() - counts)[rows]
     listed = positions < most
@@ -77,7 +78,7 @@ def _classes(outcomes: Sequence[Outcome], most: int) -> dict[str, Any]:
         "area": column(np.bincount(rows, pixels, len(outcomes)), "u4"),
         "label": column(positions[listed] + 1, "u2"),
         "pixels": column(pixels[listed], "u4"),
-        "color": column(np.frombuffer(bytes.fromhex(colors), np.uint8).reshape(-1, 3)[listed], "u1"),
+        "color": column(colors[listed], "u1"),
     }
     if any(outcome.bounds for outcome in outcomes):
         pairs = chain.from_iterable(each.bounds or [[np.nan] * 2] * len(each.pixels) for each in outcomes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ifsce.errors import ImageError
 from ifsce.pipeline.collection.palette import first_name
+from ifsce.pipeline.pixels.color import from_hex
 from ifsce.report.colors import DISTINCT
 from ifsce.report.layers import Patch
 from ifsce.review.examples import Examples
@@ -116,7 +117,7 @@ class ExampleFiles:
             if not masks.is_untouched(data := self._own.read(old)):
                 replaced.set_aside(self._run.out, f"{FOLDER}/{old}", data)
             path = old if old.lower().endswith((*_TIFF, *[".png"] * (not item.is_tiled))) else path
-        colors = np.frombuffer(bytes.fromhex("".join(DISTINCT[:k]).replace("#", "")), np.uint8).reshape(-1, 3)
+        colors = from_hex(DISTINCT[:k])
         self._write(path, strokes.tiff(colors) if path.lower().endswith(_TIFF) else strokes.png(colors))
         self._paths[row] = path
         if old and old != path:

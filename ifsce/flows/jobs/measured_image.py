@@ -1,7 +1,7 @@
 """One segmented image as measuring and drawing see it: its labels, colours, calibration and zones."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import ImageError
-from ifsce.flows.jobs.reading import OpenFiles, Reader, failing_alone, picture_of, read_file
+from ifsce.flows.jobs.reading import OpenFiles, Reader, blaming, failing_alone, picture_of, read_file
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.compiled.arrays import Bytes3
 from ifsce.pipeline.measures import maps
@@ -97,7 +97,7 @@ class MeasuredImage(ExitStack):
         if self._zone_file is None:
             return None
         folder, name = split(self._zone_file.location)
-        with _of_its_zones(name):
+        with blaming(f"zones in {name}"):
             if not is_geojson(name):
                 return LabelZones(self._zone_reader(folder, name))
             if digest(data := read_file(folder, name)) != self._zone_file.id and self._zone_file.id:
@@ -113,7 +113,7 @@ class MeasuredImage(ExitStack):
             raise ImageError(f"It is {sizes[0]} pixels, but the image is {sizes[1]}.")
 
         def read(frame: Frame) -> NDArray[Any]:
-            with _of_its_zones(name):
+            with blaming(f"zones in {name}"):
                 return file.labels(Window(*frame.window))
 
         return read
@@ -157,11 +157,3 @@ def _polygons(
         raise ImageError(f"It is in {crs}, but the image has no place on a map.")
     placed = iter(maps.rings_in_pixels(rings, crs, place) if place else (r / reduction[::-1] for r in rings))
     return PolygonZones(names, [[[next(placed) for _ in polygon] for polygon in shape] for shape in shapes])
-
-
-@contextmanager
-def _of_its_zones(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ImageError as error:
-        raise ImageError(f"Its zones in {name} cannot be used. {error}") from None

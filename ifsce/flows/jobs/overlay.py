@@ -33,10 +33,6 @@ class Overlay:
     zone_rings: list[tuple[str, list[Doubles2]]] = field(default_factory=list)
     """For a grid or GeoJSON: each zone's rings of (n, 2) x and y, in the whole image's pixels."""
 
-    @property
-    def object_edges(self) -> NDArray[np.bool_]:
-        return _edges(self.objects)
-
 
 def overlay_key(item: Item) -> str:
     """Changes whenever the overlay would. Empty if the image has none."""

@@ -118,7 +118,7 @@ class Reader:
         image = read_file(self.root, item.file_path)
         if self.masks is None:
             return Files(digest(image), image, None)
-        with _of_its_mask(item):
+        with blaming(f"mask {item.mask}"):
             mask = read_file(self.masks, item.mask)
         return Files(digest(digest(image).encode(), digest(mask).encode()), image, mask)
 
@@ -128,7 +128,7 @@ class Reader:
             image = source_id(self.root, item.file_path)
         if self.masks is None:
             return image
-        with _of_its_mask(item), failing_alone(self.masks, item.mask):
+        with blaming(f"mask {item.mask}"), failing_alone(self.masks, item.mask):
             return digest(image.encode(), source_id(self.masks, item.mask).encode())
 
     def stamp(self, item: Item) -> str:
@@ -216,7 +216,7 @@ class Reader:
         if self.masks is None:
             return None
         keep: Callable[[Window | None], NDArray[np.bool_]]
-        with _of_its_mask(item), failing_alone(self.masks, item.mask):
+        with blaming(f"mask {item.mask}"), failing_alone(self.masks, item.mask):
             if item.is_tiled and item.mask.lower().endswith((".tif", ".tiff")):
                 file = closing.enter_context(open_labels(self.masks, item.mask, self.max_pixels))
                 shape, keep = file.shape, file.keep
@@ -242,8 +242,9 @@ def _decoded_mask(mask: bytes, max_pixels: int) -> NDArray[np.bool_]:
 
 
 @contextmanager
-def _of_its_mask(item: Item) -> Iterator[None]:
+def blaming(companion: str) -> Iterator[None]:
+    """Say that a fault lies in a file that goes with the image, such as `mask a.png`."""
     try:
         yield
     except ImageError as error:
-        raise ImageError(f"Its mask {item.mask} cannot be used. {error}") from None
+        raise ImageError(f"Its {companion} cannot be used. {error}") from None

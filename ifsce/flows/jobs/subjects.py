@@ -19,6 +19,7 @@ from ifsce.flows.jobs.reading import CHANGED, Reader, failing_alone, picture_of
 from ifsce.flows.jobs.scoring import Judge
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import method_for
+from ifsce.pipeline.pixels.color import from_hex
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.result import Pair, Result
 from ifsce.pipeline.stages import Method
@@ -86,8 +87,7 @@ class TiledImage:
 
     @property
     def colors(self) -> NDArray[np.uint8]:
-        digits = "".join(self.item.outcome.colors if self.item.outcome else ()).replace("#", "")
-        return np.frombuffer(bytes.fromhex(digits), np.uint8).reshape(-1, 3)
+        return from_hex(self.item.outcome.colors if self.item.outcome else ())
 
     @property
     def pixels(self) -> list[int]:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ifsce.flows.reading_back.stored_records import StoredRecords
 from ifsce.pipeline.classes import Classes
+from ifsce.pipeline.pixels.color import from_hex
 from ifsce.pipeline.result import Result
-from ifsce.settings import values
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.tiles import tiles_of
 
@@ -29,7 +29,7 @@ class TiledResult(Result):
         return Classes(
             labels=np.zeros(0, np.uint8),
             confidence=np.zeros(0, np.float32),
-            colors=np.array(list(map(values.color, outcome.colors)), np.uint8).reshape(-1, 3),
+            colors=from_hex(outcome.colors),
             pixels=pixels,
             summary=np.array([outcome.confidence or 0, np.inf, np.inf]),
             bounds=np.rint(np.array(outcome.bounds).reshape(-1, 2) * pixels.sum()).astype(np.int64),

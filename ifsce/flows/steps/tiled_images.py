@@ -20,7 +20,7 @@ from ifsce.pipeline.classes import doubt_bounds
 from ifsce.pipeline.collection.flags import UNEXPLAINED
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.methods import margin_of, method_for
-from ifsce.settings import values
+from ifsce.pipeline.pixels.color import from_hex
 from ifsce.storage.outputs.tiff_masks import Layout, MaskWriter
 from ifsce.storage.store.catalog import CRASHED, NOT_SCORED, Item, Outcome
 from ifsce.storage.store.commits import Store
@@ -186,7 +186,7 @@ class _Image:
         if self._failure or self._writer is None:
             self.item.fail(self._failure)
         else:
-            colors = np.array(list(map(values.color, self._palette.colors)), np.uint8)
+            colors = from_hex(self._palette.colors)
             chunks = self._writer.chunks(colors, georeference_of(self.item))
             self.item.outcome = with_mask(self._outcome(), self._fan_out.out, self.item, chunks, claim)
         if len(self._previews) == len(self._tiles):

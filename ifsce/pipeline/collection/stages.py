@@ -10,6 +10,7 @@ from ifsce.pipeline.collection.empty_frames import tones_of
 from ifsce.pipeline.collection.lighting import Lighting
 from ifsce.pipeline.collection.model import Adaptation, Classified, model_of, model_text
 from ifsce.pipeline.collection.palette import Palette
+from ifsce.pipeline.pixels.color import from_hex
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.stages import Method, Stage, recipe
 
@@ -47,7 +48,7 @@ def merged(units: Any, found: Adaptation, *, groups: list[int]) -> Classes:
 
 @recipe("colored")
 def colored(classes: Classes, *, colors: list[str]) -> Classes:
-    rgb = np.frombuffer(bytes.fromhex("".join(colors).replace("#", "")), np.uint8).reshape(-1, 3)
+    rgb = from_hex(colors)
     return replace(classes, colors=rgb[: len(classes.pixels)])
 
 

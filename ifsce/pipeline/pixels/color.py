@@ -1,8 +1,10 @@
 """The spaces in which colours are compared, and the differences that people notice."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Doubles2
+from ifsce.pipeline.compiled.arrays import Bytes2, Doubles2
 
 LEAST_JND, USUAL_JND = 285.0, 2400.0
 """The paper's least just noticeable difference, and the one that it bins by, as squared RGB distances."""
@@ -11,6 +13,11 @@ _SRGB_TO_XYZ = np.array(
     [[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.0721750], [0.0193339, 0.1191920, 0.9503041]]
 )
 _SRGB_TO_RELATIVE_XYZ = _SRGB_TO_XYZ / _SRGB_TO_XYZ.sum(axis=1, keepdims=True)
+
+
+def from_hex(colors: Iterable[str]) -> Bytes2:
+    """(n, 3) RGB, from colours written as `#rrggbb`."""
+    return np.frombuffer(bytearray.fromhex("".join(colors).replace("#", "")), np.uint8).reshape(-1, 3)
 
 
 def in_space(rgb: Doubles2, space: str) -> Doubles2:
