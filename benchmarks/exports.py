@@ -23,7 +23,7 @@ from pycocotools import mask as coco_mask
 from zarr.codecs import ZstdCodec
 
 import ifsce
-from ifsce.flows.reading_back.export import export
+from ifsce.flows.export import export
 from ifsce.storage.backends.locations import open_folder
 from ifsce.storage.outputs.exports._colors import distinct_colors
 from ifsce.storage.store.catalog import Catalog
@@ -43,7 +43,7 @@ TARGETS = [
 # A child's ru_maxrss starts from its parent's, so the child reads its own peak.
 PEAK = """
 import re, sys
-from ifsce.flows.reading_back.export import export
+from ifsce.flows.export import export
 export(*sys.argv[1:], quiet=True)
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """

@@ -15,7 +15,7 @@ from label_studio_sdk.label_interface import LabelInterface
 from PIL import Image
 
 import ifsce
-from ifsce.flows.reading_back.export import export
+from ifsce.flows.export import export
 from tests.exports import readers
 from tests.exports.readers import by_name
 from tests.exports.runs import painted, speckle

@@ -16,8 +16,8 @@ from scipy import ndimage
 from shapely.geometry import shape
 
 import ifsce
+from ifsce.flows.export import export
 from ifsce.flows.jobs import headers
-from ifsce.flows.reading_back.export import export
 from ifsce.storage.outputs.exports import FORMATS, geojson
 from ifsce.storage.outputs.exports._pyramid import halved
 from tests import samples

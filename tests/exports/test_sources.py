@@ -13,7 +13,7 @@ from PIL import Image
 
 import ifsce
 from ifsce.cli.main import main
-from ifsce.flows.reading_back.export import export
+from ifsce.flows.export import export
 from ifsce.storage.backends.locations import open_folder
 from ifsce.storage.outputs.exports import FORMATS
 from ifsce.storage.store.catalog import Catalog

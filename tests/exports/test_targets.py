@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from ifsce import UsageError
-from ifsce.flows.reading_back.export import export
+from ifsce.flows.export import export
 from ifsce.storage.backends.disk import PARTIAL, Disk
 from ifsce.storage.backends.locations import open_folder
 from ifsce.storage.outputs.exports import _tree
@@ -166,9 +166,7 @@ def test_a_folder_stopped_at_any_change_is_whole_or_plainly_not(old, new, tmp_pa
 def test_memory_does_not_grow_with_the_collection(tmp_path, monkeypatch, format, name):
     monkeypatch.setattr(catalog, "_PAGE_ITEMS", 8)
     monkeypatch.setattr(_tree, "_PAGE_FILES", 16)
-    monkeypatch.setattr(
-        "ifsce.flows.reading_back.export._PIXELS_AT_ONCE", 1
-    )  # one at a time, whatever the threads do
+    monkeypatch.setattr("ifsce.flows.export._PIXELS_AT_ONCE", 1)  # one at a time, whatever the threads do
     folder = "/".join(["long" * 50] * 12)  # so that whatever is kept per image shows
     out = painted(tmp_path, {f"{folder}/0.png": speckle(0)})
     run = catalog.Catalog.load(store := Store(open_folder(out)))

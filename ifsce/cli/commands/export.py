@@ -8,7 +8,7 @@ from ifsce.cli import text
 from ifsce.storage.outputs.exports import FORMATS
 
 if TYPE_CHECKING:
-    from ifsce.flows.reading_back.export import Remark
+    from ifsce.flows.export import Remark
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def call(arguments: argparse.Namespace) -> int:
-    from ifsce.flows.reading_back.export import export
+    from ifsce.flows.export import export
 
     options = {name: getattr(arguments, name) for name in ("images", "image_url", "quiet")}
     exported = export(arguments.out, arguments.format, arguments.to, **options)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ifsce
-from ifsce.flows.reading_back.export import export
+from ifsce.flows.export import export
 from tests.exports.runs import files
 from tests.scenes import collection
 
