@@ -1,10 +1,14 @@
-"""The table of image formats. A new format is a row here, and the module that the row names."""
+"""Telling a file's format: the everyday ones are in a table here, and each other is a module of `readers`."""
 
+import pkgutil
 import posixpath
 import re
+from collections.abc import Iterator
+from importlib import import_module
 from typing import NamedTuple
 
 from ifsce.errors import ImageError
+from ifsce.storage.inputs import readers
 from ifsce.storage.inputs.decoding.raster import unreadable
 
 HEAD = 2**10  # bytes that tell a file's format
@@ -13,7 +17,7 @@ HEAD = 2**10  # bytes that tell a file's format
 class Format(NamedTuple):
     """`reader` is named and not imported, so that a codec is loaded only when a file needs it.
 
-    In `decoding`, it is a function from a whole file's bytes to a `Header`; in `sources`, a `Source`.
+    In `decoding`, it is a function from a whole file's bytes to a `Header`; elsewhere, a `Source`.
     """
 
     name: str
@@ -38,11 +42,9 @@ _FORMATS = (
     Format("GIF", "gif", rb"GIF8[79]a", "decoding.bitmaps:read_gif_header"),
     Format("BMP", "bmp", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "decoding.bitmaps:read_bmp_header"),
     Format("Netpbm", "pbm pgm ppm pnm", rb"P[1-6]\s+[#\d]", "decoding.bitmaps:read_netpbm_header"),
-    Format("Zeiss CZI", "czi", rb"ZISRAWFILE", "sources.czi:CziSource", "czi"),
-    Format("Nikon ND2", "nd2", rb"\xda\xce\xbe\x0a", "sources.nd2:Nd2Source", "nd2"),
-    Format("Leica LIF", "lif", rb"\x70\0\0\0.{4}\x2a", "sources.lif:LifSource", "lif"),
 )
 OME_ZARR = Format("OME-Zarr", "zarr", b"", "sources.ome_zarr:OmeZarrSource")  # a folder, known by its name
+_READERS = [module.name for module in pkgutil.iter_modules(readers.__path__)]
 
 # A run must report a file of these types, not pass over it.
 _OTHER_SUFFIXES = (
@@ -67,9 +69,17 @@ _UNREADABLE = (
 
 IMAGE_SUFFIXES = frozenset(
     f".{suffix}"
-    for group in (*(each.suffixes for each in _FORMATS), *_OTHER_SUFFIXES)
-    for suffix in group.split()
+    for group in (*(each.suffixes for each in _FORMATS), *_READERS, *_OTHER_SUFFIXES)
+    for suffix in group.replace("_", " ").split()
 )
+
+
+def _formats() -> Iterator[Format]:
+    """A module of `readers` is imported only for a file that is of no everyday format."""
+    yield from _FORMATS
+    for name in _READERS:
+        module = import_module(f"{readers.__name__}.{name}")
+        yield Format(module.NAME, name, module.SIGNATURE, f"readers.{name}:Reader", name)
 
 
 def suffix_of(path: str) -> str:
@@ -84,11 +94,11 @@ def identify(head: bytes) -> Format:
     """The format of a file that starts with these bytes."""
     if not head:
         raise ImageError("The file is empty.")
-    for each in _FORMATS:
+    for each in _formats():
         if re.match(each.signature, head, re.DOTALL):
             return each
     for signature, kind in _UNREADABLE:
         if re.match(signature, head, re.DOTALL):
             raise unreadable(kind)
-    names = ", ".join(each.name for each in (*_FORMATS, OME_ZARR))
+    names = ", ".join(each.name for each in (*_formats(), OME_ZARR))
     raise ImageError(f"The file is not an image of a type that can be read ({names}).")

@@ -4,7 +4,6 @@ import shutil
 import struct
 import sys
 from importlib.metadata import distribution
-from pkgutil import resolve_name
 
 import numpy as np
 import pillow_heif
@@ -14,7 +13,6 @@ from PIL import Image
 
 from ifsce.errors import ImageError
 from ifsce.storage.backends.locations import open_folder, split
-from ifsce.storage.inputs import sources
 from ifsce.storage.inputs.discovery import discover
 from ifsce.storage.inputs.images import decode, read_image
 from ifsce.storage.inputs.sources import Plane, Window, open_source, source_id
@@ -179,8 +177,6 @@ def test_a_file_says_which_extra_it_needs_or_that_it_is_damaged(start, extra, li
     pytest.importorskip(library)
     with pytest.raises(ImageError, match="damaged"):
         decode(start + bytes(600))
-    monkeypatch.setattr(sources, "_loaded", resolve_name)
-    monkeypatch.delitem(sys.modules, f"ifsce.storage.inputs.sources.{extra}")
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ImageError, match=rf'pip install "ifsce\[{extra}\]"'):
         decode(start + bytes(600))

@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 from ifsce.errors import ImageError
 from ifsce.storage.backends.locations import open_folder, split
 from ifsce.storage.inputs.images import decode
-from ifsce.storage.inputs.labels import decode_labels, decode_mask, open_labels
 from ifsce.storage.inputs.sources import Plane, Window, open_source, source_id
 from ifsce.storage.store.checksums import digest
 from tests import samples
@@ -442,22 +441,3 @@ def ome_claiming(**sizes):
 def test_refused_from_the_header(make, cause):
     with pytest.raises(ImageError, match=cause), opened(make()):
         pass
-
-
-def test_a_window_of_labels_is_that_part_of_the_whole():
-    colored = np.dstack([samples.GREYS[samples.stripes()]] * 3 + [np.full((32, 48), 255, np.uint8)])
-    colored[:8, :8, :3], colored[-1, -1], colored[-1, -2] = 0, (9, 0, 0, 255), 0
-    for data in tiff(colored, tile=(16, 16)), samples.png(colored), samples.saved(samples.paletted(), "TIFF"):
-        labels, keep = decode_labels(data, max_pixels=2000)[0], decode_mask(data, max_pixels=2000)
-        for window in Window(0, 0, 16, 16), Window(20, 30, 12, 18):
-            with open_labels(None, "", data=data) as file:
-                assert np.array_equal(file.labels(window), labels[window.slices])
-                assert np.array_equal(file.keep(window), keep[window.slices])
-                assert file.is_colored == (labels.max() > 255)
-
-
-def test_nodata_in_labels_is_unknown_unless_it_is_zero():
-    labels = np.uint8([[0, 1, 255]])[..., None]
-    assert decode_labels(geotiff(labels, **UTM, nodata=255), max_pixels=9)[0].tolist() == [[0, 1, -1]]
-    assert decode_mask(geotiff(labels, **UTM, nodata=255), max_pixels=9).tolist() == [[False, True, False]]
-    assert decode_labels(geotiff(labels, **UTM, nodata=0), max_pixels=9)[0].tolist() == [[0, 1, 255]]

@@ -53,12 +53,12 @@ def open_source(
 def _source(found: formats.Format, opening: Opening) -> Source:
     try:
         reader = _loaded(f"ifsce.storage.inputs.{found.reader}")
+        source: Source = reader(opening) if isinstance(reader, type) else PictureSource(opening, reader)
     except ModuleNotFoundError as error:
         wanted = f"ifsce[{found.extra}]" if found.extra else str(error.name).replace("_", "-")
         raise ImageError(
             f'A {found.name} file needs a part that is not installed; run pip install "{wanted}".'
         ) from error
-    source: Source = reader(opening) if isinstance(reader, type) else PictureSource(opening, reader)
     return source
 
 

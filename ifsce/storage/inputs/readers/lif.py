@@ -1,6 +1,6 @@
 """Leica LIF, through liffile. Each image of the project is a scene, and so is each tile of a tile scan."""
 
-from liffile import LifFile, LifImage
+from xml.etree.ElementTree import Element
 
 from ifsce.storage.inputs.decoding.raster import Raster
 from ifsce.storage.inputs.sources.axes import Axes
@@ -9,12 +9,16 @@ from ifsce.storage.inputs.sources.lengths import in_metres
 from ifsce.storage.inputs.sources.scene import Plane, Scene, Window, check_counts
 from ifsce.storage.inputs.sources.source import Opening, Source
 
+NAME, SIGNATURE = "Leica LIF", rb"\x70\0\0\0.{4}\x2a"
+
 _DIMENSION = "Data/Image/ImageDescription/Dimensions/DimensionDescription[@DimID='%d']"
 _WAVELENGTHS = {"λ": "E", "Λ": "E"}
 
 
-class LifSource(Source):
+class Reader(Source):
     def _describe(self, opening: Opening) -> list[Scene]:
+        from liffile import LifFile, LifImage
+
         file = opening.closing.enter_context(LifFile(opening.file))
         self._fields: list[tuple[LifImage, dict[str, int], list[str], Axes]] = []
         scenes: list[Scene] = []
@@ -28,7 +32,7 @@ class LifSource(Source):
             outer = {axis: size for axis, size in image.sizes.items() if axis not in (*frame, "M")}
             axes = Axes([_WAVELENGTHS.get(axis, axis) for axis in outer], list(outer.values()))
             (rows, columns, *_), samples = frame.values(), frame.get("S", 1)
-            size = _pixel_size(image) if list(frame)[:2] == ["Y", "X"] else None
+            size = _pixel_size(image.xml_element) if list(frame)[:2] == ["Y", "X"] else None
             scene = scene_of([(rows, columns)], axes, samples, image.dtype, (), pixel_size=size)
             check_counts(len(scenes) + (tiles := image.sizes.get("M", 1)), 1)
             self._fields += [
@@ -44,8 +48,8 @@ class LifSource(Source):
         return bands_of(frames, self.scenes[plane.scene])
 
 
-def _pixel_size(image: LifImage) -> tuple[float, float] | None:
+def _pixel_size(image: Element) -> tuple[float, float] | None:
     """A dimension's length runs from the centre of its first pixel to that of its last."""
-    down, across = (image.xml_element.findall(_DIMENSION % number)[0].attrib for number in (2, 1))
+    down, across = (image.findall(_DIMENSION % number)[0].attrib for number in (2, 1))
     steps = (abs(float(each["Length"])) / (int(each["NumberOfElements"]) - 1) for each in (down, across))
     return in_metres(next(steps), next(steps), across["Unit"])

@@ -8,7 +8,6 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from pylibCZIrw.czi import open_czi  # type: ignore[import-untyped]
 
 from ifsce.storage.backends.locations import is_url
 from ifsce.storage.inputs.decoding.raster import Raster
@@ -17,6 +16,8 @@ from ifsce.storage.inputs.sources.instruments import bands_of, scene_of
 from ifsce.storage.inputs.sources.lengths import in_metres
 from ifsce.storage.inputs.sources.scene import Plane, Scene, Window
 from ifsce.storage.inputs.sources.source import Opening, Source
+
+NAME, SIGNATURE = "Zeiss CZI", rb"ZISRAWFILE"
 
 _TYPES = {
     "Gray8": (1, "uint8"),
@@ -50,8 +51,10 @@ class _Field:
         return {axis: steps[at] for (axis, steps), at in zip(self.steps.items(), index, strict=True)}
 
 
-class CziSource(Source):
+class Reader(Source):
     def _describe(self, opening: Opening) -> list[Scene]:
+        from pylibCZIrw.czi import open_czi  # type: ignore[import-untyped]
+
         self._file = file = opening.closing.enter_context(open_czi(_on_disk(opening)))
         tiles: dict[Any, dict[Place, list[tuple[int, int, int, int]]]] = defaultdict(
             lambda: defaultdict(list)

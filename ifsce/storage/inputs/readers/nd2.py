@@ -1,7 +1,5 @@
 """Nikon ND2, through the nd2 package. Each stage position is a scene."""
 
-from nd2 import ND2File
-
 from ifsce.storage.inputs.decoding.raster import Raster
 from ifsce.storage.inputs.sources.axes import Axes
 from ifsce.storage.inputs.sources.instruments import bands_of, scene_of
@@ -9,11 +7,15 @@ from ifsce.storage.inputs.sources.lengths import in_metres
 from ifsce.storage.inputs.sources.scene import Plane, Scene, Window, check_counts
 from ifsce.storage.inputs.sources.source import Opening, Source
 
+NAME, SIGNATURE = "Nikon ND2", rb"\xda\xce\xbe\x0a"
+
 _OF_A_FRAME = ("C", "Y", "X", "S")
 
 
-class Nd2Source(Source):
+class Reader(Source):
     def _describe(self, opening: Opening) -> list[Scene]:
+        from nd2 import ND2File
+
         self._file = file = opening.closing.enter_context(ND2File(opening.file))  # type: ignore[arg-type]
         sizes = file.sizes
         self._loops = {axis: size for axis, size in sizes.items() if axis not in _OF_A_FRAME}
