@@ -39,12 +39,19 @@ def _save(folder, size, number):
     picture(size, number).save(path, quality=90)
 
 
-def folder(size, count):
-    """It is made once, and kept in the system's temporary folder."""
-    place = Path(tempfile.gettempdir()) / "ifsce-benchmark" / f"{size}-{count}"
+def kept(name, fill):
+    """A folder that `fill` makes once, and that is kept in the system's temporary folder."""
+    place = Path(tempfile.gettempdir()) / "ifsce-benchmark" / name
     if not place.exists():
         (draft := place.with_suffix(".draft")).mkdir(parents=True, exist_ok=True)
-        with ProcessPoolExecutor() as pool:
-            list(pool.map(partial(_save, draft, size), range(count), chunksize=1 + count // 64))
+        fill(draft)
         draft.rename(place)
     return place
+
+
+def folder(size, count):
+    def fill(draft):
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(partial(_save, draft, size), range(count), chunksize=1 + count // 64))
+
+    return kept(f"{size}-{count}", fill)

@@ -1,6 +1,6 @@
-"""Time every method and command through each interface, beside its peers, with peak memory.
+"""Time every method, command and feature through each interface, beside its peers, with peak memory.
 
-IFSCE_DATA=... python -m benchmarks.interfaces [segment] [runs] [commands] [anatomy] [--full]
+IFSCE_DATA=... python -m benchmarks.interfaces [segment] [runs] [commands] [features] [anatomy] [--full]
 """
 
 import argparse
@@ -20,7 +20,8 @@ from threadpoolctl import threadpool_limits
 
 import ifsce
 from benchmarks import images, peers
-from benchmarks.processes import IFSCE, cost
+from benchmarks.features import features
+from benchmarks.processes import IFSCE, cost, seconds
 from ifsce.flows.jobs.checkpoints import Checkpoints
 from ifsce.pipeline.compiled.kernels import compile_all
 from ifsce.pipeline.methods import method_for
@@ -28,7 +29,6 @@ from ifsce.pipeline.result import Result
 from ifsce.settings import METHODS, Settings
 from ifsce.storage.backends.disk import Disk
 from ifsce.storage.inputs.images import decode
-from ifsce.storage.outputs.exports import FORMATS
 from ifsce.storage.outputs.mask_files import write_mask
 from ifsce.storage.outputs.masks import encode_mask
 from ifsce.storage.store.checksums import digest
@@ -46,12 +46,6 @@ CALL = "import ifsce, sys; ifsce.run(*sys.argv[1:3], method=sys.argv[3], k=sys.a
 
 def title(size):
     return "x".join(map(str, images.SIZES[size]))
-
-
-def seconds(function, *arguments):
-    start = time.process_time()
-    function(*arguments)
-    return time.process_time() - start
 
 
 def segment(options, scratch):
@@ -125,10 +119,6 @@ def commands(options, scratch):
             *("compare", photos, "--truth", out / "masks", "--methods", "ifsce,kmeans", "-k", K),
             *("--quiet", "--picture", scratch / "new.png"),
         ),
-        **{
-            f"export {name}": ("export", out, "--format", name, "--to", scratch / "new", "--quiet")
-            for name in FORMATS
-        },
     }
     print(f"\n{'commands, best of three':34}{'s':>8}{'MB':>7}{'of importing':>14}")
     for name, arguments in calls.items():
@@ -189,7 +179,7 @@ def _steps(method, paths, out):
 
 
 def main():
-    parts = {part.__name__: part for part in (segment, runs, commands, anatomy)}
+    parts = {part.__name__: part for part in (segment, runs, commands, features, anatomy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"of {', '.join(parts)}")
     parser.add_argument(
@@ -197,6 +187,8 @@ def main():
     )
     parser.add_argument("--job", action="append", dest="jobs", type=_job, help="such as photo:4000")
     parser.add_argument("--full", action="store_true", help="every method and peer on every job")
+    parser.add_argument("--only", default="", help="a regular expression that chooses features")
+    parser.add_argument("--sizes", nargs="+", default=["photo", "large"], help="those of the features")
     options = parser.parse_args()
     compile_all()
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):

@@ -1,4 +1,4 @@
-"""The time and memory of a command, from its start to its exit."""
+"""The time and memory of a command, from its start to its exit, and the time of a call."""
 
 import os
 import subprocess
@@ -21,6 +21,13 @@ class Cost(NamedTuple):
     own_cpu: float  # of the command alone
     own_megabytes: float
     output: str
+
+
+def seconds(function, *arguments, **keywords):
+    """The CPU time of a call in this process."""
+    start = time.process_time()
+    function(*arguments, **keywords)
+    return time.process_time() - start
 
 
 def cost(*arguments):

@@ -24,7 +24,7 @@ GEOTIFF = [
 ]
 
 
-def write_mosaic(path, side):
+def write_mosaic(path, side, levels=1, tags=GEOTIFF):
     """Its tiles are crops of field photographs, drawn at random."""
     import simplejpeg
     import tifffile
@@ -40,19 +40,17 @@ def write_mosaic(path, side):
     encoded = [
         simplejpeg.encode_jpeg(np.ascontiguousarray(crop), 85, colorsubsampling="420") for crop in crops
     ]
-    drawn = np.random.default_rng(0).integers(len(encoded), size=(side // TILE) ** 2)
-    tifffile.imwrite(
-        path,
-        (encoded[number] for number in drawn),
-        shape=(side, side, 3),
-        dtype=np.uint8,
-        tile=(TILE, TILE),
-        compression="jpeg",
-        photometric="ycbcr",
-        subsampling=(2, 2),
-        bigtiff=True,
-        extratags=GEOTIFF,
-    )
+    layout = {"dtype": np.uint8, "tile": (TILE, TILE), "compression": "jpeg", "photometric": "ycbcr"}
+    with tifffile.TiffWriter(path, bigtiff=True) as file:
+        for level in range(levels):
+            drawn = np.random.default_rng(0).integers(len(encoded), size=((side >> level) // TILE) ** 2)
+            file.write(
+                (encoded[number] for number in drawn),
+                shape=(side >> level, side >> level, 3),
+                subsampling=(2, 2),
+                **layout,
+                **{"subfiletype": 1} if level else {"subifds": levels - 1, "extratags": tags},
+            )
 
 
 def assigned(path, centers, window):
