@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.pipeline.collection.model import Classified
-from ifsce.pipeline.compiled.arrays import Ints1, Shorts1, narrowed
+from ifsce.pipeline.compiled.arrays import Bytes1, Doubles1, Doubles2, Ints1, Out, Shorts1, narrowed
 from ifsce.pipeline.compiled.kernels import rare_kernel
-from ifsce.pipeline.pixels.paint import renumber
 
 STEPS = np.array([0.0, 0.55, 0.7, 0.85, 1.0])
 """Confidence is rounded to one of these, and 0 is unexplained. Few steps keep the stored index small."""
@@ -16,36 +15,39 @@ _STREAMS = 4
 
 def from_codes(codes: Shorts1, keep: NDArray[np.bool_], k: int) -> Classified:
     """A unit is the pixels that share a code. The codes are overwritten."""
-    shape = k, k, len(STEPS)
     if any(keep.strides) or not keep.flat[0]:
         codes *= keep.reshape(-1)
-    pixels = _count(codes, 1 + int(np.prod(shape)))[1:]
-    used = np.flatnonzero(pixels)
-    renumber(codes, np.concatenate([[0], np.cumsum(pixels > 0)]).astype(np.uint16))
-
-    labels, rivals, steps = np.unravel_index(used, shape)
-    memberships, units, counts = (
-        np.zeros((len(used), k), np.float16),
-        np.arange(len(used)),
-        pixels[used],
-    )
-    memberships[units, rivals] = 1 - STEPS[steps]
-    memberships[units, labels] = STEPS[steps]
-    return Classified(
-        labels=labels.astype(np.uint8),
-        memberships=memberships,
-        unexplained=np.array([counts[steps == 0].sum() / max(counts.sum(), 1)]),
-        index=narrowed(codes, len(used)).reshape(keep.shape),
-        counts=counts,
-    )
+    labels, memberships, counts, unexplained = _units(codes, k)
+    index = narrowed(codes, len(counts)).reshape(keep.shape)
+    return Classified(labels, memberships.astype(np.float16), unexplained, index, counts)
 
 
 @rare_kernel
-def _count(codes: Shorts1, size: int) -> Ints1:
-    """Neighbours mostly share a code. They add to different counters, so that none waits for the last."""
-    counters, counts = np.zeros(size * _STREAMS, np.int64), np.zeros(size, np.int64)
+def _units(codes: Out[Shorts1], k: int) -> tuple[Bytes1, Doubles2, Ints1, Doubles1]:
+    """Replace each code by its unit, from 1. Return the fields that describe those units."""
+    size = 1 + k * k * len(STEPS)
+    # Neighbours mostly share a code. They add to different counters, so that none waits for the last.
+    counters = np.zeros(size * _STREAMS, np.int64)
     for pixel in range(len(codes)):
         counters[np.uint64(codes[pixel] * _STREAMS + (pixel & _STREAMS - 1))] += 1
-    for counter in range(len(counters)):
-        counts[counter // _STREAMS] += counters[counter]
-    return counts
+    numbers, counts, units = np.zeros(size, np.uint16), np.zeros(size, np.int64), 0
+    for code in range(1, size):
+        for stream in range(_STREAMS):
+            counts[units] += counters[code * _STREAMS + stream]
+        if counts[units]:
+            units += 1
+            numbers[code] = units
+    for pixel in range(len(codes)):
+        codes[pixel] = numbers[codes[pixel]]
+
+    labels, memberships, unexplained, total = np.empty(units, np.uint8), np.zeros((units, k)), np.zeros(1), 0
+    for code in range(1, size):
+        if numbers[code]:
+            unit, pair, step = np.int64(numbers[code]) - 1, (code - 1) // len(STEPS), (code - 1) % len(STEPS)
+            labels[unit] = pair // k
+            memberships[unit, pair % k] = 1 - STEPS[step]
+            memberships[unit, pair // k] = STEPS[step]
+            unexplained[0] += counts[unit] * (step == 0)
+            total += counts[unit]
+    unexplained[0] /= max(total, 1)
+    return labels, memberships, counts[:units], unexplained

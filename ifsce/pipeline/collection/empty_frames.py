@@ -1,5 +1,6 @@
 """Frames that are black, burnt out or blank. They stay out of a fit, and are flagged."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +32,13 @@ class Tones(NamedTuple):
 
 def tones_of(picture: Picture) -> Tones:
     """The picture has a kept pixel."""
-    few = np.sort(scattered(picture).T)
-    dark, bright = int(few[:, few.shape[1] // 20].min()), int(few[:, -1 - few.shape[1] // 20].max())
+    few = np.sort(scattered(picture).T, kind="stable")  # which for bytes is by counting
+    twentieth = few.shape[1] // 20
+    lows, darks, brights, highs = few.take((0, twentieth, -1 - twentieth, -1), axis=1).T.tolist()
+    dark, bright = min(darks), max(brights)
     step = 1 + int((picture.keep.size / _MOST_PIXELS) ** 0.5)
-    if (few[:, -1] - few[:, 0]).max() > _CONTRAST or not picture.keep[::step, ::step].any():
-        return Tones(int(few.min()), dark, bright, int(few.max()), False)
+    if max(map(operator.sub, highs, lows)) > _CONTRAST or not picture.keep[::step, ::step].any():
+        return Tones(min(lows), dark, bright, max(highs), False)
     squares = sample_values(picture.rgb[::step, ::step], picture.keep[::step, ::step]).astype(float)
     darkest, brightest = squares.max(axis=1).min(axis=0), squares.min(axis=1).max(axis=0)
     # The mean gap between two normal numbers is 1.13 deviations.

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from ifsce.pipeline.collection.fields import fields, list_of
 from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Bytes3, Doubles1, Doubles2, Doubles3, Out
-from ifsce.pipeline.compiled.kernels import rare_kernel
+from ifsce.pipeline.compiled.kernels import helper, rare_kernel
 from ifsce.pipeline.pixels.picture import Picture
+from ifsce.pipeline.pixels.totals import BLOCK
 from ifsce.settings import MOST_SHARED_CLASSES, values
 
 _GOLDEN = np.arange(384) * (5**0.5 - 1) / 2 % 1
@@ -23,7 +24,7 @@ _FREEDOM = 5  # of the t distribution; the kernel's fourth power is (5 + 3) / 2
 # The say of a class that fills the frame, in pixels. Neighbours are alike, so most add no evidence.
 _SAY = 60.0
 _MOST_CHANGE = 1000.0  # levels, as a standard deviation of the lights
-_STARTS, _ROUNDS = 2, 6
+_ROUNDS = 6
 _LEAST_SPREAD, _LEAST_CONTRAST = 3.0, 0.25
 
 
@@ -74,22 +75,9 @@ class Lighting(NamedTuple):
 
         It starts from the usual light, and from the one that would give the usual shares this mean colour.
         """
-        shares, means, precisions, scales, moves, pulls, curvatures, towards = _arrays(self)
-        points = rgb.mT.astype(float, order="C")
-        normal = np.zeros((_STARTS * len(points), 6))  # the lights, in standard deviations
-        normal[1::_STARTS] = (points.mean(axis=2) - shares @ means) @ towards
-        present = np.tile(shares, (len(normal), 1))
-        for _ in range(_ROUNDS):
-            centers = means + np.einsum("kaz,sz->ska", moves, normal)
-            sums, likelihoods = _expect(points, centers, precisions, present * scales)
-            likelihoods = _SAY * likelihoods - np.square(normal).sum(axis=1) / 2
-            present, masses = 0.75 * sums[..., 4] + 0.25 * shares, sums[..., 3] + 1e-12
-            says = says_of(masses)
-            offsets = (sums[..., :3] / masses[..., None] - means) * says[..., None]
-            system = (says @ curvatures).reshape(-1, 6, 6) + np.eye(6)
-            normal = np.linalg.solve(system, np.einsum("kzb,skb->sz", pulls, offsets)[..., None])[..., 0]
-        best = likelihoods.reshape(-1, _STARTS).argmax(axis=1) + np.arange(0, len(normal), _STARTS)
-        return np.asarray(np.inner(normal[best], self.lights).round(1))
+        arrays = _arrays(self)
+        normal = [_likeliest(each.T.astype(float, order="C"), *arrays) for each in rgb]
+        return np.asarray(np.inner(normal, self.lights).round(1))
 
 
 def says_of(shares: Doubles2) -> Doubles2:
@@ -113,11 +101,9 @@ def scattered(picture: Picture) -> Bytes2:
 
 def corrected(rgb: NDArray[np.uint8], light: Doubles1) -> NDArray[np.uint8]:
     """8-bit colours of any shape, as they would be under the usual light."""
-    offsets, slopes = np.reshape(light, (2, 3, 1))
-    levels = 128 + (np.arange(256) - 128 - offsets) / np.maximum(1 + slopes / 128, _LEAST_CONTRAST)
     source = np.ascontiguousarray(rgb)
     target = np.empty_like(source)
-    _translate(source.reshape(-1), np.rint(levels.clip(0, 255)).astype(np.uint8), target.reshape(-1))
+    _correct(source.reshape(-1), np.ascontiguousarray(light), target.reshape(-1))
     return target
 
 
@@ -130,57 +116,121 @@ def _arrays(lighting: Lighting) -> tuple[NDArray[np.float64], ...]:
     precisions, moves = np.linalg.inv(roots @ roots.mT + floor), responses(means) @ np.array(lighting.lights)
     pulls, mixed = moves.mT @ precisions, np.einsum("k,kaz->az", shares, moves)
     scales, towards = np.sqrt(np.linalg.det(precisions)), np.linalg.solve(mixed @ mixed.T + floor, mixed)
-    return shares, means, precisions, scales, moves, pulls, (pulls @ moves).reshape(-1, 36), towards
+    return tuple(
+        map(np.ascontiguousarray, (shares, means, precisions, scales, moves, pulls, pulls @ moves, towards))
+    )
 
 
 @rare_kernel
-def _expect(
-    images: Doubles3, centers: Doubles3, precisions: Doubles3, priors: Doubles2
-) -> tuple[Doubles3, Doubles1]:
-    """For each start and class, the means over the points of u x, u and r; and the mean log likelihoods.
-
-    `images` is (images, 3, n). r is the chance that a point x is of the class, and u is r times the weight
-    that the t cloud gives it.
-    """
-    (starts, k), n = priors.shape, images.shape[2]
-    sums, likelihoods = np.zeros((starts, k, 5)), np.zeros(starts)
-    chances, nearness = np.empty((k, n)), np.empty((k, n))
-    for start in range(starts):
-        axes, totals = images[start // _STARTS], np.zeros(n)
-        for j in range(k):
-            p, center, prior = precisions[j], centers[start, j], priors[start, j]
-            xx, yy, zz, xy, xz, yz = p[0, 0], p[1, 1], p[2, 2], 2 * p[0, 1], 2 * p[0, 2], 2 * p[1, 2]
-            red, green, blue = center[0], center[1], center[2]
-            for point in range(n):
-                x, y, z = axes[0, point] - red, axes[1, point] - green, axes[2, point] - blue
-                near = _FREEDOM / (
-                    _FREEDOM + x * (xx * x + xy * y + xz * z) + y * (yy * y + yz * z) + zz * z * z
-                )
-                nearness[j, point], chances[j, point] = near, prior * (near * near) * (near * near)
-            for point in range(n):
-                totals[point] += chances[j, point]
+def _likeliest(
+    axes: Doubles2,
+    shares: Doubles1,
+    means: Doubles2,
+    precisions: Doubles3,
+    scales: Doubles1,
+    moves: Doubles3,
+    pulls: Doubles3,
+    curvatures: Doubles3,
+    towards: Doubles2,
+) -> Doubles1:
+    """(6,): the light of (3, n) pixels, in standard deviations."""
+    k, n = len(shares), axes.shape[1]
+    starts, likelihoods = np.zeros((2, 6)), np.zeros(2)
+    for axis in range(3):
+        gap = 0.0
         for point in range(n):
-            likelihoods[start] += np.log(totals[point]) / n
-            totals[point] = 1 / (n * totals[point])
+            gap += axes[axis, point] / n
         for j in range(k):
-            red = green = blue = mass = share = 0.0
-            for point in range(n):
-                chance = chances[j, point] * totals[point]
-                u = chance * nearness[j, point] * ((_FREEDOM + 3) / _FREEDOM)
-                red, green, blue = (
-                    red + u * axes[0, point],
-                    green + u * axes[1, point],
-                    blue + u * axes[2, point],
-                )
-                mass, share = mass + u, share + chance
-            for field, value in enumerate((red, green, blue, mass, share)):
-                sums[start, j, field] = value
-    return sums, likelihoods
+            gap -= shares[j] * means[j, axis]
+        for z in range(6):
+            starts[1, z] += gap * towards[axis, z]
+
+    centers, priors, system = np.empty((k, 3)), np.empty(k), np.empty((6, 7))
+    for start in range(2):
+        light = starts[start]
+        for j in range(k):
+            priors[j] = shares[j] * scales[j]
+        for turn in range(_ROUNDS):
+            for j in range(k):
+                for axis in range(3):
+                    centers[j, axis] = means[j, axis]
+                    for z in range(6):
+                        centers[j, axis] += moves[j, axis, z] * light[z]
+            sums, densities = _expect(axes, centers, precisions, priors)
+            if turn == _ROUNDS - 1:
+                for point in range(n):
+                    likelihoods[start] += _SAY * np.log(densities[point]) / n
+                for z in range(6):
+                    likelihoods[start] -= light[z] * light[z] / 2
+            for y in range(6):
+                for z in range(7):
+                    system[y, z] = y == z
+            for j in range(k):
+                priors[j], mass = (0.75 * sums[j, 4] + 0.25 * shares[j]) * scales[j], sums[j, 3] + 1e-12
+                say = _SAY * np.sqrt(mass)
+                for y in range(6):
+                    for z in range(6):
+                        system[y, z] += say * curvatures[j, y, z]
+                    for axis in range(3):
+                        system[y, 6] += say * pulls[j, y, axis] * (sums[j, axis] / mass - means[j, axis])
+            _solve(system, light)
+    best: Doubles1 = starts[int(likelihoods[1] > likelihoods[0])]
+    return best
+
+
+@helper
+def _expect(
+    axes: Doubles2, centers: Doubles2, precisions: Doubles3, priors: Doubles1
+) -> tuple[Doubles2, Doubles1]:
+    """For each class, the means over the points of u x, u and r; and each point's density.
+
+    r is the chance that a point x is of the class, and u is r times the weight that the t cloud gives it.
+    """
+    k, n = len(priors), axes.shape[1]
+    sums, densities, chances, nearness = np.empty((k, 5)), np.zeros(n), np.empty((k, n)), np.empty((k, n))
+    for j in range(k):
+        p, prior, red, green, blue = precisions[j], priors[j], centers[j, 0], centers[j, 1], centers[j, 2]
+        xx, yy, zz, xy, xz, yz = p[0, 0], p[1, 1], p[2, 2], 2 * p[0, 1], 2 * p[0, 2], 2 * p[1, 2]
+        for point in range(n):
+            x, y, z = axes[0, point] - red, axes[1, point] - green, axes[2, point] - blue
+            near = _FREEDOM / (_FREEDOM + x * (xx * x + xy * y + xz * z) + y * (yy * y + yz * z) + zz * z * z)
+            nearness[j, point], chances[j, point] = near, prior * (near * near) * (near * near)
+        for point in range(n):
+            densities[point] += chances[j, point]
+    for j in range(k):
+        red = green = blue = mass = share = 0.0
+        for point in range(n):
+            chance = chances[j, point] / (n * densities[point])
+            u = chance * nearness[j, point] * ((_FREEDOM + 3) / _FREEDOM)
+            red, green, blue = red + u * axes[0, point], green + u * axes[1, point], blue + u * axes[2, point]
+            mass, share = mass + u, share + chance
+        sums[j, 0], sums[j, 1], sums[j, 2], sums[j, 3], sums[j, 4] = red, green, blue, mass, share
+    return sums, densities
+
+
+@helper
+def _solve(system: Doubles2, answer: Doubles1) -> None:
+    """By elimination. `system` is a positive definite matrix with the right-hand side beside it."""
+    size = len(answer)
+    for pivot in range(size):
+        for row in range(size):
+            factor = (row != pivot) * system[row, pivot] / system[pivot, pivot]
+            for column in range(size + 1):
+                system[row, column] -= factor * system[pivot, column]
+    for row in range(size):
+        answer[row] = system[row, size] / system[row, row]
 
 
 @rare_kernel
-def _translate(source: Bytes1, levels: Bytes2, target: Out[Bytes1]) -> None:
-    for pixel in range(len(source) // 3):
-        for channel in range(3):
-            place = np.uint64(3 * pixel + channel)
-            target[place] = levels[channel, source[place]]
+def _correct(source: Bytes1, light: Doubles1, target: Out[Bytes1]) -> None:
+    """The channels' gains and shifts are laid out for a block of pixels, so that the loop vectorises."""
+    gains, shifts = np.empty(3 * BLOCK, np.float32), np.empty(3 * BLOCK, np.float32)
+    for channel in range(3):
+        gain = 1 / max(1 + light[3 + channel] / 128, _LEAST_CONTRAST)
+        for place in range(channel, 3 * BLOCK, 3):
+            gains[place], shifts[place] = gain, 128.5 - (128 + light[channel]) * gain
+    for start in range(0, len(source), 3 * BLOCK):
+        levels, lit = source[start : start + 3 * BLOCK], target[start : start + 3 * BLOCK]
+        for place in range(len(levels)):
+            level = np.int32(np.float32(levels[place]) * gains[place] + shifts[place])
+            lit[place] = min(max(level, np.int32(0)), np.int32(255))

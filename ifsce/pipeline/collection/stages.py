@@ -17,7 +17,7 @@ from ifsce.pipeline.stages import Method, Stage, recipe
 CLASSIFIED = "classified"
 
 
-@recipe("classified", version=3)
+@recipe("classified", version=4)
 def classify(picture: Picture, *, model: str, lighting: Lighting | None = None) -> Classified:
     """With `lighting`, the picture's light is found and taken out first."""
     if not (picture.keep.any() if any(picture.keep.strides) else picture.keep.flat[0]):

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ifsce.pipeline.clustering.kmeans import group_means, squared_distances
-from ifsce.pipeline.compiled.arrays import Bytes2, Doubles1, Doubles2, Ints1, Singles1, Singles2
-from ifsce.pipeline.compiled.kernels import rare_kernel
+from ifsce.pipeline.compiled.arrays import Bytes2, Doubles1, Doubles2, Ints1
 from ifsce.pipeline.pixels.color import in_space
 from ifsce.pipeline.units.lattice import boxes
 
@@ -27,13 +26,6 @@ class Swatches(NamedTuple):
     owners: Ints1
     """(n,): the class of each, from 0, rising and without gaps."""
     width: float
-
-    def vote(self, points: Doubles2) -> tuple[Singles2, Singles1]:
-        """Each class's support (k, m) at these (m, 3) points, and their distances (m,) from a swatch."""
-        axes = np.divide(points.T, self.width, dtype=np.float32, order="C")
-        own = np.divide(self.points, self.width, dtype=np.float32, order="C")
-        support, least = _vote(axes, own, self.weights.astype(np.float32), self.owners)
-        return support, np.sqrt(least) * np.float32(self.width)
 
 
 def boxed(rgb: Bytes2, most: int = _BOXES) -> Ints1:
@@ -69,19 +61,3 @@ def _sharpened(points: Doubles2, masses: Doubles1, owners: Ints1) -> Doubles1:
     for _ in range(_SHARPENINGS):
         weights *= np.sqrt((own @ (masses / (own @ weights))) / (near @ (masses / (near @ weights))))
     return weights
-
-
-@rare_kernel
-def _vote(axes: Singles2, swatches: Singles2, weights: Singles1, owners: Ints1) -> tuple[Singles2, Singles1]:
-    count, one = axes.shape[1], np.float32(1)
-    support, least = np.zeros((owners[-1] + 1, count), np.float32), np.full(count, np.inf, np.float32)
-    for swatch in range(len(weights)):
-        x, y, z, own = swatches[swatch, 0], swatches[swatch, 1], swatches[swatch, 2], support[owners[swatch]]
-        weight = weights[swatch]
-        for point in range(count):
-            dx, dy, dz = axes[0, point] - x, axes[1, point] - y, axes[2, point] - z
-            squared = dx * dx + dy * dy + dz * dz
-            nearness = one / ((one + squared) * (one + squared))
-            own[point] += weight * nearness * nearness
-            least[point] = min(least[point], squared)
-    return support, least

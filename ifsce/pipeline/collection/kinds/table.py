@@ -6,17 +6,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ifsce.pipeline.clustering.kmeans import group_means
-from ifsce.pipeline.collection.codes import BORDERS, STEPS, from_codes
+from ifsce.pipeline.collection.codes import from_codes
 from ifsce.pipeline.collection.fields import as_given, fields, list_of
 from ifsce.pipeline.collection.lookup import Lookup
 from ifsce.pipeline.collection.model import Classified
 from ifsce.pipeline.collection.swatches import FARTHEST, Swatches
-from ifsce.pipeline.compiled.arrays import Doubles2, Ints1
+from ifsce.pipeline.compiled.arrays import Doubles2
 from ifsce.pipeline.pixels.color import in_space
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.settings import MOST_SHARED_CLASSES, values
 
-_SURE = len(STEPS) - 1
 _MOST_SWATCHES = 1024
 
 
@@ -107,16 +106,4 @@ def _parsed(table: Table) -> Swatches:
 
 @lru_cache(maxsize=4)
 def _lookup(table: Table) -> Lookup:
-    swatches = _parsed(table)
-
-    def decide(rgb: Doubles2) -> Ints1:
-        support, distances = swatches.vote(in_space(rgb, table.space))
-        labels, colors = support.argmax(axis=0), np.arange(len(rgb))
-        most, support[labels, colors] = support[labels, colors], 0
-        rivals = support.argmax(axis=0)
-        shares = most / np.maximum(most + support[rivals, colors], np.finfo(np.float32).tiny)
-        steps = (1 + BORDERS.searchsorted(shares)) * (distances <= table.reach)
-        rivals = np.where(steps % _SURE, rivals, labels)
-        return np.asarray(1 + (labels * table.k + rivals) * len(STEPS) + steps)
-
-    return Lookup(decide)
+    return Lookup(_parsed(table), table.reach)
