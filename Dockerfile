@@ -1,5 +1,5 @@
-FROM python:3.11-slim-bookworm AS build
-RUN pip install --no-cache-dir uv==0.14.0
+FROM python:3.14-slim-trixie AS build
+RUN pip install --no-cache-dir uv==0.14.1
 WORKDIR /src
 COPY pyproject.toml requirements.lock README.md ./
 COPY ifsce ifsce
@@ -8,7 +8,7 @@ RUN python -m venv --without-pip /opt/ifsce \
     && uv pip install --python /opt/ifsce/bin/python --no-cache --compile-bytecode \
         --constraints requirements.lock --build-constraints requirements.lock .
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 COPY --from=build /opt/ifsce /opt/ifsce
 # USER lets libraries name whichever id the container is given. Prefect phones home unless told not to.
 ENV PATH=/opt/ifsce/bin:$PATH \

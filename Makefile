@@ -1,6 +1,7 @@
 # Every target sets up what it needs in .venv, at the versions in requirements.lock.
 PYTHON ?= python3
 BIN := .venv/bin
+UV := .venv/uv/bin/uv
 # The tests start many processes, which would each compile their imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -23,27 +24,29 @@ test: .venv/ready .venv/datumaro/ready
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 # On Linux, with wine and micromamba installed.
-check-windows: $(BIN)/uv
-	PATH="$(CURDIR)/$(BIN):$$PATH" tests/windows/run.sh .venv/windows
+check-windows: $(UV)
+	PATH="$(CURDIR)/$(dir $(UV)):$$PATH" tests/windows/run.sh .venv/windows
 
 # Run this after changing the dependencies in pyproject.toml.
-lock: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+lock: $(UV)
+	$(UV) pip compile --quiet pyproject.toml --extra dev --universal --python-version $$(cat .python-version) \
 		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock
-	echo datumaro | $(BIN)/uv pip compile --quiet - --universal --python-version 3.11 \
+	echo datumaro | $(UV) pip compile --quiet - --universal --python-version $$(cat .python-version) \
 		--no-annotate --custom-compile-command "make lock" --output-file tests/exports/datumaro.lock
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet uv==0.14.0
+$(UV):
+	$(PYTHON) -m venv .venv/uv
+	.venv/uv/bin/pip install --quiet uv==0.14.1
 
-.venv/ready: $(BIN)/uv requirements.lock pyproject.toml
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+# uv finds the Python that .python-version names, or fetches it.
+.venv/ready: $(UV) .python-version requirements.lock pyproject.toml
+	$(UV) venv --quiet --allow-existing .venv
+	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode \
 		--requirements requirements.lock --build-constraints requirements.lock --editable .
 	touch $@
 
 # Datumaro, which reads exports back in the tests, needs older libraries than ifsce is tested with.
-.venv/datumaro/ready: $(BIN)/uv tests/exports/datumaro.lock
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/datumaro
-	$(BIN)/uv pip install --quiet --python .venv/datumaro/bin/python --requirements tests/exports/datumaro.lock
+.venv/datumaro/ready: $(UV) tests/exports/datumaro.lock
+	$(UV) venv --quiet --clear .venv/datumaro
+	$(UV) pip install --quiet --python .venv/datumaro/bin/python --requirements tests/exports/datumaro.lock
 	touch $@

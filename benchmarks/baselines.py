@@ -104,14 +104,16 @@ def speed():
     print(f"{f'{len(images)} images of 481x321, k={K}':28}{'CPU ms':>8}{'scikit-learn / this':>22}")
     for name, times in seconds.items():
         print(f"{name:28}{1000 * np.mean(times):8.1f}{sum(seconds['scikit-learn']) / sum(times):22.1f}")
-    ours, theirs = (np.array(list(map(inertia, images, labels[name]))) for name in ("kmeans", "scikit-learn"))
+    ours, theirs = (
+        np.array(list(map(inertia, images, labels[name], strict=True))) for name in ("kmeans", "scikit-learn")
+    )
     print(
         f"kmeans / scikit-learn's inertia: mean {np.mean(ours / theirs):.4f}, most {max(ours / theirs):.4f}"
     )
     times, expected = zip(*fuzzy, strict=True)
     ratio, same = (
         sum(times) / sum(seconds["fcm"][sparse]),
-        list(map(agreement, labels["fcm"][sparse], expected)),
+        list(map(agreement, labels["fcm"][sparse], expected, strict=True)),
     )
     print(f"scikit-fuzzy, on {len(times)} images: {1000 * np.mean(times):.0f} ms, {ratio:.0f} times fcm")
     print(f"Labels that fcm shares with it: mean {np.mean(same):.4f}, least {min(same):.4f}")
@@ -126,7 +128,7 @@ def minima():
     entries = {"fcm": partial(labels_of, "fcm"), "its own second seed": partial(skfuzzy_cmeans, seed=1)}
     print(f"Labels shared with scikit-fuzzy, on {len(images)} images at a third of their size")
     for name, entry in entries.items():
-        same = np.array(list(map(agreement, (entry(image, K) for image in images), expected)))
+        same = np.array(list(map(agreement, (entry(image, K) for image in images), expected, strict=True)))
         print(f"{name:28}mean {same.mean():.3f}, over 0.99 on {np.count_nonzero(same > 0.99)} images")
 
 

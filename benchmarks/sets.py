@@ -145,6 +145,10 @@ def kmeans_score(name, space="lab", *, shared=False):
 
     def per_set():
         _, images, truths, *_ = zip(*samples(name), strict=True)
-        return [matched_per_set(list(map(table, kmeans_labels(images, class_count(name), space), truths)))]
+        return [
+            matched_per_set(
+                list(map(table, kmeans_labels(images, class_count(name), space), truths, strict=True))
+            )
+        ]
 
     return float(_cached(name, f"kmeans-{space}-{shared}", per_set if shared else per_image)[0])

@@ -59,7 +59,9 @@ def test_a_job_ends_in_its_printed_table_and_the_painted_answer(page):
     assert rows
     for file, row in rows:
         table = pd.read_csv(file)[list(row)]
-        assert any(all(map(agrees, row.values(), found)) for found in table.to_numpy()), f"{row}\n{table}"
+        assert any(all(map(agrees, row.values(), found, strict=True)) for found in table.to_numpy()), (
+            f"{row}\n{table}"
+        )
 
     if page.stem in ANSWERS:
         file, name, column, tolerance = ANSWERS[page.stem]

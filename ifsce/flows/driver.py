@@ -54,7 +54,7 @@ class Driver:
     """One run. Making it checks the call and lists the inputs, and writes nothing."""
 
     def __init__(
-        self, named: Sequence[Location], out: Location, settings: RunSettings, client: "Client | None" = None
+        self, named: Sequence[Location], out: Location, settings: RunSettings, client: Client | None = None
     ) -> None:
         self._began = time.monotonic()
         self.named, self.settings, self.out = named, with_absolute_paths(settings), open_folder(out)

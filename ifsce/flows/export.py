@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from ifsce.errors import IfsceError, ImageError, UsageError
 from ifsce.flows.jobs.reading import Reader
@@ -23,8 +22,6 @@ from ifsce.storage.outputs.spool import Spool
 from ifsce.storage.store.catalog import Catalog, Item
 from ifsce.storage.store.commits import Store
 from ifsce.storage.store.heartbeat import is_running
-
-T = TypeVar("T")
 
 _EXAMPLES = 10
 _PIXELS_AT_ONCE = 64_000_000  # in the images that are being encoded, unless one alone has more
@@ -137,7 +134,7 @@ class _Stream:
             remark.count += 1
             remark.examples = sorted([*remark.examples, path])[:_EXAMPLES]
 
-    def map(self, encode: Callable[[Segmented], T]) -> Iterator[T]:
+    def map[T](self, encode: Callable[[Segmented], T]) -> Iterator[T]:
         advance = self._resources.enter_context(self._progress.bar("Exporting", len(self._items)))
         for path, future in self._submitted(lambda item: encode(ExportImage(self._origins, item))):
             try:
@@ -152,7 +149,7 @@ class _Stream:
             reason, remark = max(self._exported.left_out.items(), key=lambda pair: pair[1].count)
             raise IfsceError(f"No image can be exported. {remark.examples[0]}: {reason}")
 
-    def _submitted(self, work: Callable[[Item], T]) -> Iterator[tuple[str, Future[T]]]:
+    def _submitted[T](self, work: Callable[[Item], T]) -> Iterator[tuple[str, Future[T]]]:
         flying: deque[tuple[Item, Future[T]]] = deque()
         for item in self._items:
             while flying and (

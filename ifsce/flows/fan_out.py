@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from ifsce.flows import plan
 from ifsce.flows.jobs.image_batch import ImageBatch
@@ -12,8 +11,6 @@ from ifsce.pipeline.collection.palette import Palette
 from ifsce.settings import RunSettings
 from ifsce.storage.backends.folders import Folder
 from ifsce.storage.store.catalog import Item
-
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,6 @@ class FanOut:
             self.reader, self.out, self.settings, self.palette, self.index.batches(items), items
         )
 
-    def map(self, work: Work[Item, R], items: list[Item]) -> Iterator[R]:
+    def map[R](self, work: Work[Item, R], items: list[Item]) -> Iterator[R]:
         pieces = list(plan.batches(items, self.index, self.settings.batch_size, self.pool.size))
         return self.pool.map(work, pieces, slight=self.slight)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    inputs: Location | Iterable[Location], out: Location, *, client: "Client | None" = None, **options: Any
+    inputs: Location | Iterable[Location], out: Location, *, client: Client | None = None, **options: Any
 ) -> Run:
     """Segment a collection into the folder `out`. The same call again resumes, or takes in what has changed.
 

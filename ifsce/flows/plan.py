@@ -5,13 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Self, TypeVar
+from typing import Self
 
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.commits import Store
 from ifsce.storage.store.tiles import tiles_of
-
-T = TypeVar("T")
 
 # A batch's pixel maps stay in memory until its commit, so its pixels bound a worker's memory.
 BATCH_PIXELS = 16_000_000
@@ -66,7 +64,7 @@ class TileIndexes:
         return bool(item.tiling) and all(self.of(item).is_complete(tile.id) for tile in tiles_of(item))
 
 
-def cut(things: Sequence[T], shares: Sequence[float], workers: int = 1) -> Iterator[list[T]]:
+def cut[T](things: Sequence[T], shares: Sequence[float], workers: int = 1) -> Iterator[list[T]]:
     """Runs of things whose shares add up to at most 1, as even as may be. A larger thing goes alone."""
     left = sum(shares)
     count = math.ceil(left - 1e-9)

@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,18 +21,17 @@ if TYPE_CHECKING:
 
 Pair = tuple[float, float] | float
 """(m1, m2); for the methods without them, a fuzzifier, a sigma or the share of pixels sampled."""
-_Value = TypeVar("_Value")
 _PREVIEW_SIDE = 1024
 
 
-class PerPair(Mapping[Pair, _Value]):
+class PerPair[Value](Mapping[Pair, Value]):
     """Values by (m1, m2), each made when it is asked for."""
 
-    def __init__(self, pairs: NDArray[Any], value_of: Callable[[int], _Value]) -> None:
+    def __init__(self, pairs: NDArray[Any], value_of: Callable[[int], Value]) -> None:
         self._rows = {tuple(key) if pairs.ndim > 1 else key: row for row, key in enumerate(pairs.tolist())}
         self._value_of = value_of
 
-    def __getitem__(self, pair: Pair) -> _Value:
+    def __getitem__(self, pair: Pair) -> Value:
         if pair not in self:
             raise KeyError(f"There is no pair {pair} here; the pairs are {', '.join(map(str, self))}.")
         return self._value_of(self._rows[pair])
@@ -150,14 +149,14 @@ class Result:
         split: bool = False,
         pixel_size: str | None = None,
         image: ArrayLike | None = None,
-    ) -> "DataFrame":
+    ) -> DataFrame:
         """A row for each connected piece of some classes, as in `objects.csv`. `color` needs the `image`."""
         from ifsce.pipeline.measures.in_memory import measure_objects
 
         options = {"objects": classes, "min_area": min_area, "split": split, "pixel_size": pixel_size}
         return measure_objects(self.labels, self.k, options, image)
 
-    def at(self, pick: Callable[[Unsigned], Unsigned]) -> "Result":
+    def at(self, pick: Callable[[Unsigned], Unsigned]) -> Result:
         """The same, with maps of only the pixels that `pick` takes from a (rows, columns) array."""
         return Result(self._method, lambda stage: self._record(stage.name), pick)
 

@@ -5,19 +5,18 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _RECIPES: dict[Callable[..., Any], tuple[str, int]] = {}
 
 
-def recipe(name: str, version: int = 1) -> Callable[[_Function], _Function]:
+def recipe[Function: Callable[..., Any]](name: str, version: int = 1) -> Callable[[Function], Function]:
     """Name what a stage's function computes. Checkpoints go by this name, so the code may move or be renamed.
 
     Raise `version` whenever the same input would give another record.
     """
 
-    def register(function: _Function) -> _Function:
+    def register(function: Function) -> Function:
         _RECIPES[function] = name, version
         return function
 
@@ -35,7 +34,7 @@ class Stage:
 
     name: str
     compute: Callable[..., Any]
-    parents: tuple["Stage", ...]
+    parents: tuple[Stage, ...]
     options: Mapping[str, Any]
     cheap: bool = False  # it is computed whenever it is needed, and never stored
 

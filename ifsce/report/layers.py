@@ -34,7 +34,7 @@ class Patch(NamedTuple):
         """That of its values."""
         return -(-self.rows // self.step), -(-self.columns // self.step)
 
-    def inside(self, outer: "Patch") -> "Patch":
+    def inside(self, outer: Patch) -> Patch:
         """The same, from the corner of another."""
         return self._replace(top=self.top - outer.top, left=self.left - outer.left)
 

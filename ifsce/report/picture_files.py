@@ -44,7 +44,7 @@ class Pack:
     files: dict[str, str]  # the stamps of the tiles' script and of the views', by path
 
 
-def write_pack(out: Folder, pictures: Mapping[str, "Pictures"]) -> Pack:
+def write_pack(out: Folder, pictures: Mapping[str, Pictures]) -> Pack:
     """Nothing is synced: a file that a power cut spoils gets another stamp, and is made again."""
     files = (_write(out, list(part)) for part in zip(*pictures.values(), strict=True))
     return Pack(list(pictures), dict(files))
@@ -70,7 +70,7 @@ class PictureFiles:
         wanted = digest(json.dumps([_VERSION, basis]).encode())
         try:
             record = unseal(out.read(_RECORD), _RECORD)
-        except (FileNotFoundError, StoreError):
+        except FileNotFoundError, StoreError:
             return cls(wanted)
         if record["basis"] != wanted:
             return cls(wanted)

@@ -66,7 +66,7 @@ class Review:
     def _endpoint(
         self,
         handle: Callable[[Asked], Any],
-        lock: "threading.Lock | None" = None,
+        lock: threading.Lock | None = None,
         *,
         for_any_run: bool = False,
     ) -> Callable[[Request], Awaitable[Response]]:

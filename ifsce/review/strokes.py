@@ -80,7 +80,7 @@ class Strokes:
                 raise UsageError("That stroke covers too much of the image; zoom in, or use a smaller brush.")
         return replace(self, tiles={})._with(iter(covered.items()))
 
-    def painted(self, where: "Strokes", label: int) -> Self:
+    def painted(self, where: Strokes, label: int) -> Self:
         """Label 0 erases."""
         return self._with(
             (corner, np.where(marks, label, self.tiles.get(corner, 0)))

@@ -72,7 +72,7 @@ class Teaching:
         assert self._files
         try:
             self._files.save(examples)
-        except (IfsceError, OSError):
+        except IfsceError, OSError:
             # Half of a class's removal would give the other files' strokes the wrong names.
             with suppress(IfsceError, OSError):
                 self._files.save(self._examples)

@@ -18,7 +18,7 @@ def _finite(value: Any) -> float:
     """The value as a float, or NaN, which fails every range check."""
     try:
         parsed = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return math.nan
     return parsed if math.isfinite(parsed) and not isinstance(value, bool) else math.nan
 
@@ -134,6 +134,6 @@ def color(value: Any) -> tuple[int, ...]:
         red, green, blue = map(whole(0, 255), value)
         if max(red, green, blue) == 1 and any(isinstance(part, float) for part in value):
             raise ValueError  # (1.0, 1.0, 1.0) is meant as white, and would be read as black
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("a colour such as white, #00b140 or 0,177,64") from None
     return red, green, blue

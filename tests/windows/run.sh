@@ -6,15 +6,15 @@ cd "$(dirname "$0")/../.."
 mkdir -p "$1"
 folder="$(cd "$1" && pwd)"
 shift
+version="$(cat .python-version)"
 
 if ! cmp -s requirements.lock "$folder/installed.lock"; then
     rm -rf "$folder/python"
-    # On earlier Pythons, Dask waits for Windows' coarse clock to stand still, and Wine's never does.
-    micromamba create --yes --quiet --prefix "$folder/python" --channel conda-forge --platform win-64 python=3.13
+    micromamba create --yes --quiet --prefix "$folder/python" --channel conda-forge --platform win-64 python="$version"
     rm "$folder/python/DLLs/_wmi.pyd" # Python asks it for the platform, and under Wine it does not answer
     # Wheels only, so this also shows that Windows needs no compiler.
     uv pip install --quiet --target "$folder/python/Lib/site-packages" --only-binary :all: \
-        --python-platform windows --python-version 3.13 --constraints requirements.lock \
+        --python-platform windows --python-version "$version" --constraints requirements.lock \
         --requirements pyproject.toml --extra all hypothesis pytest scikit-image scikit-learn
     # Wine 8 lacks this call, which shutil can do without.
     echo "import _winapi; vars(_winapi).pop('CopyFile2', None)" >"$folder/python/Lib/site-packages/wine.pth"

@@ -42,7 +42,7 @@ def call(arguments: argparse.Namespace) -> int:
     return 1 if exported.left_out else 0
 
 
-def _remarks(title: str, remarks: Mapping[str, "Remark"]) -> Iterator[str]:
+def _remarks(title: str, remarks: Mapping[str, Remark]) -> Iterator[str]:
     for sentence, remark in sorted(remarks.items()):
         yield f"{title} {text.count(remark.count, 'image')}: {sentence}"
         yield from (f"  {path}" for path in remark.examples)

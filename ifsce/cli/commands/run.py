@@ -26,7 +26,7 @@ def call(arguments: argparse.Namespace) -> int:
     return 1 if run.failures or run.summary.get("unmeasured") else 0
 
 
-def _closing_summary(run: "Run") -> list[str]:
+def _closing_summary(run: Run) -> list[str]:
     summary = run.summary
     images = text.count(sum(summary["images"].values()), "image")
     lines = [f"{images} in {summary['timings']['total']:.1f} s: {summary_lines.of_run(summary)}."]

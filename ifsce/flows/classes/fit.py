@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from ifsce.errors import count
 from ifsce.flows.classes.fit_sample import Origin, sample_key, sample_of
@@ -15,8 +14,6 @@ from ifsce.pipeline.collection.fit import fit, usable
 from ifsce.pipeline.collection.palette import Palette
 from ifsce.pipeline.pixels.scale import EIGHT_BITS, Scale, find_scale
 from ifsce.storage.store.catalog import Item
-
-T = TypeVar("T")
 
 # Of a stretched range, on either side: room for other light, and for values that no class should explain.
 _HEADROOM = 0.25
@@ -55,7 +52,7 @@ def shared_scale(fan_out: FanOut, items: list[Item], progress: Progress) -> Scal
     return scale or EIGHT_BITS
 
 
-def _gathered(
+def _gathered[T](
     fan_out: FanOut,
     items: list[Item],
     progress: Progress,

@@ -27,7 +27,7 @@ def fit_settings(settings: RunSettings) -> tuple[tuple[str, str], ...]:
 
 class Settled(NamedTuple):
     palette: Palette
-    file: "PaletteFile"
+    file: PaletteFile
     origin: Origin | None = None
     """That of classes that were fitted in this OUT, until the user works on them."""
     notice: str = ""
@@ -72,7 +72,7 @@ def given_palette(settings: RunSettings) -> Palette | None:
     folder, name = split(absolute(settings.palette))
     try:
         file = folder.read(name)
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+    except FileNotFoundError, IsADirectoryError, NotADirectoryError:
         raise UsageError(
             f"There is no file {settings.palette}; give an earlier run's palette.json."
         ) from None

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _SUGGESTED = 5
 
 
-def summarised(catalog: "Catalog", marked: Collection[str]) -> dict[str, Any]:
+def summarised(catalog: Catalog, marked: Collection[str]) -> dict[str, Any]:
     """The images to mark next are the unmarked ones of least confidence, which is 0 where unexplained."""
     assert catalog.palette
     sureness = (

@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from posixpath import splitext
-from typing import TypeVar
 
 from ifsce.errors import UsageError
 from ifsce.flows.jobs.reading import Reader, is_one_mask
@@ -17,8 +16,6 @@ from ifsce.storage.inputs.examples import ExampleFolder
 from ifsce.storage.inputs.references import References
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.checksums import digest
-
-T = TypeVar("T", Entry, Item)
 
 _EXAMPLES = 8
 _SCORING = 2  # raise it when the same files would give other scores
@@ -106,6 +103,6 @@ def _stamp(entries: Sequence[Entry], context: str = "") -> str | None:
     return digest(ascii([context, *((entry.path, entry.stamp) for entry in entries)]).encode())
 
 
-def sampled(things: Iterable[T], size: int, seed: int) -> list[T]:
+def sampled[T: (Entry, Item)](things: Iterable[T], size: int, seed: int) -> list[T]:
     """A random choice that a larger sample contains, and that new files hardly disturb."""
     return heapq.nsmallest(size, things, key=lambda thing: digest(ascii((seed, thing.path)).encode()))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ifsce.errors import ImageError, StoreError, UsageError
 from ifsce.flows.jobs.checkpoints import Batches, Checkpoints, CommitDamagedError, Lineage
@@ -18,10 +18,8 @@ from ifsce.storage.backends.folders import Folder
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.commits import Commit, Store
 
-T = TypeVar("T")
 
-
-class Attempt(NamedTuple, Generic[T]):
+class Attempt[T](NamedTuple):
     item: Item
     answer: T | None  # None if the image failed
     reason: str  # why it did
@@ -47,7 +45,7 @@ class ImageBatch:
         store = Store(self.out)
         return [store.marker(prefix, batch) for prefix, names in self.committed.items() for batch in names]
 
-    def each(self, use: Callable[[Item, Lineage], T]) -> list[Attempt[T]]:
+    def each[T](self, use: Callable[[Item, Lineage], T]) -> list[Attempt[T]]:
         """Safe to repeat, and to run twice at once. `use` may be called again, and must write nothing."""
         store, commits = Store(self.out), self.commits()
         while True:
@@ -66,11 +64,11 @@ class ImageBatch:
                 return attempts
             commits.insert(0, rival)  # go on from the winner's data
 
-    def _one(self, use: Callable[[Item, Lineage], T], checkpoints: Checkpoints, item: Item) -> Attempt[T]:
+    def _one[T](self, use: Callable[[Item, Lineage], T], checkpoints: Checkpoints, item: Item) -> Attempt[T]:
         lineage = Lineage(checkpoints, item.id, partial(self._picture, item))
         try:
             return Attempt(item, use(item, lineage), "", frozenset(lineage.computed))
-        except (StoreError, OSError):
+        except StoreError, OSError:
             raise
         except (ImageError, UsageError) as error:
             reason = str(error)

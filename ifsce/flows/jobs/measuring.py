@@ -81,10 +81,10 @@ class Measuring:
         return Answers(found, records.commit())
 
 
-def _attempt(work: "_Work") -> Any:
+def _attempt(work: _Work) -> Any:
     try:
         return getattr(work, f"of_{work.task.kind}")()
-    except (StoreError, OSError):
+    except StoreError, OSError:
         raise
     except ImageError as error:
         return str(error)

@@ -68,7 +68,7 @@ class Subjects:
             subject.zones = _zones(found, 1)
         return subject
 
-    def tiled(self, item: Item) -> "TiledImage":
+    def tiled(self, item: Item) -> TiledImage:
         if self.reader.stamp(item) != item.file_stamp and not self.reader.is_unchanged(item):
             raise ImageError(CHANGED)
         return TiledImage(self, item)

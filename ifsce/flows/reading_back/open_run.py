@@ -76,28 +76,28 @@ class Run(Mapping[str, Result]):
         return self._catalog.names
 
     @property
-    def images(self) -> "DataFrame":
+    def images(self) -> DataFrame:
         """`images.csv` as a data frame."""
         scores = metrics.NAMES if self.settings.truth else ()
         return tables.frame(tables.images(self._catalog, scores), self._catalog)
 
     @property
-    def areas(self) -> "DataFrame":
+    def areas(self) -> DataFrame:
         """`areas.csv` as a data frame."""
         return tables.frame(tables.areas(self._catalog), self._catalog)
 
     @property
-    def fractions(self) -> "DataFrame":
+    def fractions(self) -> DataFrame:
         """`fractions.csv` as a data frame."""
         return tables.fractions_frame(self._catalog)
 
     @property
-    def zones(self) -> "DataFrame":
+    def zones(self) -> DataFrame:
         """`zones.csv` as a data frame."""
         return StudyTables(self._store, self._catalog).frame("zones")
 
     @property
-    def objects(self) -> "DataFrame":
+    def objects(self) -> DataFrame:
         """`objects.csv` as a data frame, all in memory."""
         return StudyTables(self._store, self._catalog).frame("objects")
 

@@ -58,7 +58,7 @@ def _local_zone() -> str:
         now = datetime.now(UTC)
         if now.astimezone(ZoneInfo(name)).utcoffset() == now.astimezone().utcoffset():
             return name
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         pass
     raise UsageError("The local time zone has no name; set TZ to one, such as Europe/Berlin.")
 

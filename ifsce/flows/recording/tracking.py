@@ -103,13 +103,13 @@ def check_api() -> None:
         raise UsageError(
             f"{trouble(error)}; start it, or correct PREFECT_API_URL and its credentials, or unset them."
         ) from None
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         raise UsageError(
             "PREFECT_API_URL does not lead to a Prefect API; it should look like http://HOST:4200/api."
         ) from None
 
 
-def trouble(error: "httpx.HTTPError") -> str:
+def trouble(error: httpx.HTTPError) -> str:
     import httpx
     from prefect.settings import get_current_settings
 

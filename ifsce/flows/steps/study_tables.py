@@ -84,7 +84,7 @@ class StudyTables:
     def _chunks(self, name: str) -> Iterator[bytes]:
         return stream_csv(self._header(name), self._table(name))
 
-    def frame(self, name: str) -> "DataFrame":
+    def frame(self, name: str) -> DataFrame:
         if not self._catalog.settings.get(name):
             raise UsageError(
                 f"The run has no {name}; repeat it with {name} set, which segments nothing again."

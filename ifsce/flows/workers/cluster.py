@@ -36,7 +36,7 @@ class EmbeddedCluster:
         self.grow(size)
 
     @cached_property
-    def client(self) -> "Client":
+    def client(self) -> Client:
         from distributed import Client  # which loads while the host does
 
         silence_dask(self._until)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ifsce.errors import IfsceError, UsageError
 from ifsce.flows.progress import Progress
@@ -22,8 +22,6 @@ from ifsce.settings import RunSettings
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _IN_FLIGHT = 3  # per worker: enough to hide the round trip, and few enough to keep the scheduler small
 _BACKLOG = 256  # the least on the user's cluster, which may scale by the work that it sees
@@ -34,7 +32,7 @@ _LOST = "The Dask scheduler has gone; repeat the command to resume."
 _FEW = 8  # jobs, which take about as long as the embedded cluster needs to start
 
 
-class Work(NamedTuple, Generic[T, R]):
+class Work[T, R](NamedTuple):
     """One kind of job, over lists of things."""
 
     name: str
@@ -45,7 +43,7 @@ class Work(NamedTuple, Generic[T, R]):
 class Pool:
     """The user's Dask cluster; or else threads, and an embedded cluster once work is worth starting it."""
 
-    def __init__(self, settings: RunSettings, client: "Client | None", resources: ExitStack) -> None:
+    def __init__(self, settings: RunSettings, client: Client | None, resources: ExitStack) -> None:
         if client is not None and settings.scheduler:
             raise UsageError("Give either a client or a scheduler, not both.")
         self.is_remote = client is not None or settings.scheduler is not None
@@ -92,7 +90,7 @@ class Pool:
         if jobs > _FEW and not self.is_remote and self._settings.workers != 0:
             self._started(jobs)
 
-    def map(self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool) -> Iterator[R]:
+    def map[T, R](self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool) -> Iterator[R]:
         """Each piece's answer, as it comes. `slight` work is not worth starting a cluster for."""
         is_short = slight or (self._settings.workers is None and len(pieces) <= _FEW)
         needs_no_cluster = self._settings.workers == 0 or (is_short and not self.expects_crashes)
@@ -113,7 +111,7 @@ class Pool:
             else nullcontext()
         )
 
-    def _on_cluster(self, work: Work[T, R], pieces: Sequence[list[T]]) -> Iterator[R]:
+    def _on_cluster[T, R](self, work: Work[T, R], pieces: Sequence[list[T]]) -> Iterator[R]:
         suspects: list[list[T]] = []
         yield from self._gather(work, pieces, suspects)
         if len(suspects) > 1:  # most were only queued on a worker that died
@@ -135,7 +133,7 @@ class Pool:
         self._embedded = self._embedded or EmbeddedCluster(min(self.size, jobs), self._resources)
         return self._embedded
 
-    def _isolate(self, work: Work[T, R], piece: list[T]) -> Iterator[R]:
+    def _isolate[T, R](self, work: Work[T, R], piece: list[T]) -> Iterator[R]:
         """Run a piece with nothing beside it, and split it until one thing is to blame."""
         for _ in range(_STRIKES if len(piece) == 1 else 1):
             died: list[list[T]] = []
@@ -149,7 +147,7 @@ class Pool:
         for start in range(0, len(piece), step):
             yield from self._isolate(work, piece[start : start + step])
 
-    def _gather(
+    def _gather[T, R](
         self, work: Work[T, R], pieces: Sequence[list[T]], died: list[list[T]], unqueued: bool = False
     ) -> Iterator[R]:
         from distributed import KilledWorker
@@ -195,7 +193,7 @@ class Pool:
         threads = self._threads()
         return max(1, threads) if unqueued else max(_BACKLOG, threads * _IN_FLIGHT)
 
-    def _submit(self, name: str, job: Callable[[], R]) -> "Future[R]":
+    def _submit[R](self, name: str, job: Callable[[], R]) -> Future[R]:
         assert self._client
         task = remote.envelope(partial(self._admission, job) if self._admission else job)
         with self._explained():
@@ -212,7 +210,7 @@ class Pool:
             yield
         except ImportError as error:
             raise UsageError(f"{error}; install this release of ifsce on every worker.") from None
-        except (CancelledError, CommClosedError):
+        except CancelledError, CommClosedError:
             raise IfsceError(_LOST) from None
         except Exception:
             if self._client.status != "running":  # a closed client raises errors of many types

@@ -38,7 +38,7 @@ _WATCH_SECONDS = 1.0
 _passed: set[str] = set()
 
 
-def connect(scheduler: str) -> "Client":
+def connect(scheduler: str) -> Client:
     """`scheduler` is an address, or the file that `dask scheduler --scheduler-file` writes."""
     from distributed import Client
 
@@ -58,7 +58,7 @@ def connect(scheduler: str) -> "Client":
 
 
 @contextmanager
-def watched(client: "Client", say: Callable[[str], None]) -> Iterator[None]:
+def watched(client: Client, say: Callable[[str], None]) -> Iterator[None]:
     """Meanwhile, say each time that the cluster comes to have no workers.
 
     In a thread, because a wait for a result that died with the last worker ends only if another joins.

@@ -7,14 +7,11 @@ import ctypes
 import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from typing import TypeVar
-
-R = TypeVar("R")
 
 _WAKE_SECONDS = 0.25  # on Windows, Ctrl-C does not break a wait
 
 
-def on_threads(jobs: Iterable[Callable[[], R]], size: int) -> Generator[R, None, None]:
+def on_threads[R](jobs: Iterable[Callable[[], R]], size: int) -> Generator[R]:
     """Each job's answer, as it comes. An error or Ctrl-C stops every job, and none goes on afterwards."""
     if size == 1:  # in the caller, where a debugger or a profiler looks
         yield from (job() for job in jobs)

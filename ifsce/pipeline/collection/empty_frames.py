@@ -37,7 +37,7 @@ def tones_of(picture: Picture) -> Tones:
     lows, darks, brights, highs = few.take((0, twentieth, -1 - twentieth, -1), axis=1).T.tolist()
     dark, bright = min(darks), max(brights)
     step = 1 + int((picture.keep.size / _MOST_PIXELS) ** 0.5)
-    if max(map(operator.sub, highs, lows)) > _CONTRAST or not picture.keep[::step, ::step].any():
+    if max(map(operator.sub, highs, lows, strict=True)) > _CONTRAST or not picture.keep[::step, ::step].any():
         return Tones(min(lows), dark, bright, max(highs), False)
     squares = sample_values(picture.rgb[::step, ::step], picture.keep[::step, ::step]).astype(float)
     darkest, brightest = squares.max(axis=1).min(axis=0), squares.min(axis=1).max(axis=0)

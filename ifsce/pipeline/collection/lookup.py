@@ -107,7 +107,7 @@ def _look_up(
             least = min(least, found[pixel])
         for pixel in range(len(found) * (least == 0)):
             if table[cells[pixel]] == 0:
-                first = np.int64(cells[pixel]) // simd.WIDTH * simd.WIDTH
+                first: Any = np.int64(cells[pixel]) // simd.WIDTH * simd.WIDTH
                 x, y, z = _points(first, is_lab, spare)
                 simd.store(spare, (0,), _vote(x / width, y / width, z / width, swatches, firsts, reach))
                 for lane in range(simd.WIDTH):

@@ -1,6 +1,6 @@
 """Names for array types. The digit is the number of axes, from which `kernel` takes a signature."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,7 @@ Shorts1 = Annotated[NDArray[np.uint16], 1]
 Shorts2 = Annotated[NDArray[np.uint16], 2]
 Unsigned = NDArray[np.unsignedinteger[Any]]
 
-_Array = TypeVar("_Array")
-Out = Annotated[_Array, "out"]
+type Out[A] = A
 """Marks an argument that a kernel writes to. The others may be read-only."""
 
 

@@ -18,16 +18,16 @@ from importlib import import_module
 from pathlib import Path
 from threading import RLock
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar, cast, get_args, get_type_hints
+from typing import Any, cast, get_args, get_origin, get_type_hints
 
 import numba
 import numpy as np
 from llvmlite import binding
 
 from ifsce.pipeline.compiled.allocation import with_quick_allocation
+from ifsce.pipeline.compiled.arrays import Out
 from ifsce.processes.cores import cores
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _numba: Any = numba
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGE = "ifsce.pipeline"
@@ -36,11 +36,11 @@ _PATIENCE_SECONDS = 120  # a suspended process keeps its locks
 _ASSISTANTS = 3  # at most; each takes a second to start, and 200 MB
 _KERNELS_EACH = 4
 _LOCK = RLock()
-_KERNELS: list["_Kernel"] = []
-_HANDED_OUT: set["_Kernel"] = set()
+_KERNELS: list[_Kernel] = []
+_HANDED_OUT: set[_Kernel] = set()
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls by position, for the types in its annotations and no others.
 
     Arrays are C-contiguous and named as in `arrays.py`. Any other argument raises TypeError.
@@ -48,22 +48,22 @@ def kernel(function: _Function) -> _Function:
     if _numba.config.DISABLE_JIT:
         return function
     _KERNELS.append(_Kernel(function))
-    return cast(_Function, _KERNELS[-1])
+    return cast(Function, _KERNELS[-1])
 
 
-def rare_kernel(function: _Function) -> _Function:
+def rare_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` that most runs import and never call, so no waiting process compiles it on a guess."""
     made: Any = kernel(function)
     made.is_likely = False
-    return cast(_Function, made)
+    return cast(Function, made)
 
 
-def helper(function: _Function) -> _Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function into the kernels that call it."""
     if _numba.config.DISABLE_JIT:
         return function
     jit = _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(_Function, jit(with_quick_allocation(function)))
+    return cast(Function, jit(with_quick_allocation(function)))
 
 
 def compile_all() -> None:
@@ -207,10 +207,10 @@ def _recruit(missing: list[_Kernel]) -> None:
 def _type(hint: Any) -> Any:
     if hint in (bool, int, float):
         return _numba.typeof(hint())
-    scalar, axes, *marks = get_args(hint)
-    while inner := get_args(scalar):  # how deep `NDArray` nests its scalar type depends on NumPy's version
-        scalar = inner[-1]
-    return _numba.types.Array(_numba.from_dtype(scalar), axes, "C", readonly="out" not in marks)
+    is_written = get_origin(hint) is Out
+    array, axes = get_args(get_args(hint)[0] if is_written else hint)
+    (scalar,) = get_args(array)
+    return _numba.types.Array(_numba.from_dtype(scalar), axes, "C", readonly=not is_written)
 
 
 def _ingredients(value: Any, seen: set[Any]) -> Iterator[str]:

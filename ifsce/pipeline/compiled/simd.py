@@ -7,7 +7,7 @@ whatever vectors the processor has. Nothing is reordered or fused, so the width 
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -20,7 +20,6 @@ from ifsce.pipeline.compiled.kernels import helper
 WIDTH = 16
 Lanes = Any
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _extending: Any = extending
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -46,7 +45,9 @@ class _Model(_extending.models.PrimitiveModel):  # type: ignore[misc]
         )
 
 
-def _compiles_to(result: Any, emit: Callable[..., Any]) -> Callable[[_Function], _Function]:
+def _compiles_to[Function: Callable[..., Any]](
+    result: Any, emit: Callable[..., Any]
+) -> Callable[[Function], Function]:
     """In kernels, the function becomes `emit(builder, *operands)`.
 
     Scalars reach `emit` spread over the lanes, and an array with an index reaches it as one pointer.
@@ -73,7 +74,7 @@ def _compiles_to(result: Any, emit: Callable[..., Any]) -> Callable[[_Function],
         emitted = emit(builder, *operands)
         return context.get_dummy_value() if result == types.none else emitted
 
-    def register(function: _Function) -> _Function:
+    def register(function: Function) -> Function:
         def typer(*kinds: Any) -> Any:
             ours = function.__module__ == __name__ or any(isinstance(kind, _Vector) for kind in kinds)
             return result if ours else None

@@ -31,7 +31,7 @@ class Graph:
         """(n, 3): the colours, in coordinates whose squared distances are those of this (3, 3) form."""
         return np.asarray(self.points[:WEIGHT].T @ np.linalg.cholesky(metric), float)
 
-    def merged(self, groups: Ints1) -> "Graph":
+    def merged(self, groups: Ints1) -> Graph:
         """The graph of groups of points. `groups` is (n,), from 0 without gaps."""
         near = contacts_by_group(self.edges, groups, int(groups.max()) + 1)
         points, edges = _merged(self.points, near, groups)

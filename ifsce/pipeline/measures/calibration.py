@@ -26,12 +26,12 @@ class Calibration:
     spacing: tuple[float, float] = (np.inf, np.inf)  # between those places, in rows and in columns
 
     @classmethod
-    def of(cls, size: PixelSize | None) -> "Calibration":
+    def of(cls, size: PixelSize | None) -> Calibration:
         width, height, unit = size or (1.0, 1.0, PIXEL)
         return cls(unit, np.array([height**2, width**2, 0.0]).reshape(3, 1, 1))
 
     @classmethod
-    def on_map(cls, georeference: maps.Georeference, rows: int, columns: int) -> "Calibration | None":
+    def on_map(cls, georeference: maps.Georeference, rows: int, columns: int) -> Calibration | None:
         """In metres on the WGS 84 ellipsoid. None if the map is not tied to the Earth."""
         with suppress(maps.NoTransformError):
             metrics = _ground_metrics(georeference, rows, columns, (3, 3))

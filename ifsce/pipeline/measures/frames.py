@@ -23,7 +23,7 @@ class Frame(NamedTuple):
         """As sources and masks take it: top, left, rows and columns."""
         return [self.top, self.left, *self.shape]
 
-    def grown(self, margin: int, limit: "Frame") -> "Frame":
+    def grown(self, margin: int, limit: Frame) -> Frame:
         return Frame(
             max(self.top - margin, limit.top),
             max(self.left - margin, limit.left),
@@ -31,14 +31,14 @@ class Frame(NamedTuple):
             min(self.right + margin, limit.right),
         )
 
-    def within(self, outer: "Frame") -> tuple[slice, slice]:
+    def within(self, outer: Frame) -> tuple[slice, slice]:
         """Its place in an array of the pixels of `outer`."""
         return (
             slice(self.top - outer.top, self.bottom - outer.top),
             slice(self.left - outer.left, self.right - outer.left),
         )
 
-    def tiles(self, rows: int, columns: int) -> list["Frame"]:
+    def tiles(self, rows: int, columns: int) -> list[Frame]:
         """In reading order."""
         return [
             Frame(top, left, min(top + rows, self.bottom), min(left + columns, self.right))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def measure_objects(
     labels: NDArray[Any], k: int, options: Mapping[str, Any], image: ArrayLike | None
-) -> "DataFrame":
+) -> DataFrame:
     """The columns of `objects.csv` but `path` and `zone`, and with no image, but `color` too."""
     import pandas as pd
 

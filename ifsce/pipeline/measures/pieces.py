@@ -52,19 +52,19 @@ class Pieces:
         return len(self.label)
 
     @classmethod
-    def join(cls, parts: Sequence["Pieces"]) -> "Pieces":
+    def join(cls, parts: Sequence[Pieces]) -> Pieces:
         """One list after another."""
         joined = cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
         before = np.cumsum([0, *map(len, parts[:-1])])
         joined.extents[:, 0] += np.repeat(before, [len(part.extents) for part in parts])
         return joined
 
-    def take(self, wanted: NDArray[np.bool_]) -> "Pieces":
+    def take(self, wanted: NDArray[np.bool_]) -> Pieces:
         extents = self.extents[wanted[self.extents[:, 0]]]
         extents[:, 0] = (np.cumsum(wanted) - 1)[extents[:, 0]]
         return Pieces(*(getattr(self, each.name)[wanted] for each in fields(self)[:-1]), extents)  # type: ignore[call-arg]
 
-    def merged(self, groups: NDArray[Any]) -> "Pieces":
+    def merged(self, groups: NDArray[Any]) -> Pieces:
         """One piece for each group, which are numbered from 0."""
         order = np.lexsort((*self.first.T[::-1], groups))
         starts = np.flatnonzero(np.diff(groups[order], prepend=-1))

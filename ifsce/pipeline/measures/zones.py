@@ -148,7 +148,7 @@ class Cover:
     areas: Doubles2
 
     @classmethod
-    def sum(cls, parts: Sequence["Cover"]) -> "Cover":
+    def sum(cls, parts: Sequence[Cover]) -> Cover:
         zones, which = np.unique(np.concatenate([part.zones for part in parts]), return_inverse=True)
         shape = len(zones), parts[0].pixels.shape[1]
         total = cls(zones, np.zeros(shape, np.int64), np.zeros(shape))

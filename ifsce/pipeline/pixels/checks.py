@@ -88,7 +88,7 @@ def _is_measured(alpha: NDArray[Any], full: int, opaque: NDArray[np.bool_]) -> b
 def _numbers(given: ArrayLike, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ImageError(f"The {name} must be a rectangular array of numbers.") from None
     if array.dtype.kind not in "buif":
         found = type(given).__name__ if array.ndim == 0 else array.dtype

@@ -46,7 +46,7 @@ class Scale(NamedTuple):
             shown = _rows([content["display"]], (1, 2)) if content.get("display") else ()
             if all(low < high for low, high in parts["ranges"] + shown):
                 return cls(np.dtype(content["dtype"]).name, display=shown[0] if shown else None, **parts)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             pass
         raise ValueError("a scale as ifsce wrote it")
 

@@ -111,7 +111,8 @@ def features(graph: cues.Graph, copies: int = 1) -> Singles2:
             np.broadcast_to(np.array([[count / copies], [side]], np.float32), (2, len(pairs))),
         ]
     )
-    return np.add(rows, _FLOORS, out=rows)
+    rows += _FLOORS
+    return rows
 
 
 @kernel

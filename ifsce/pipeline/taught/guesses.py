@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Ints1, Singles1, Singles2
+from ifsce.pipeline.compiled.arrays import Doubles1, Ints1, Singles1, Singles2
 from ifsce.pipeline.taught.features import KINDS, Pixels
 
 _SURE = 0.8  # the probability that a guess needs
@@ -24,7 +24,7 @@ def log_shares(scores: Singles2) -> Singles1:
     return logs
 
 
-def guesses(scores: Singles2, known: Ints1) -> tuple[Ints1, Singles1]:
+def guesses(scores: Singles2, known: Ints1) -> tuple[Ints1, Doubles1]:
     """Each pixel's class, and how often to draw it: a class comes up as the root of its share."""
     chances = softmax(scores + log_shares(scores)[:, None])
     labels = np.where(known < 0, chances.argmax(axis=0), known)

@@ -49,7 +49,7 @@ def train(marked: Pixels, anywhere: Pixels, k: int, *, is_color: bool, seed: int
         last[1] += _PRIOR * log_shares(learner.average.scores(others))
         outer, outer_bias = np.zeros((k, HIDDEN), np.float32), np.full(k, _NEVER, np.float32)
         outer[present], outer_bias[present] = last
-        inner = inner * views.scale
+        inner = (inner * views.scale).astype(np.float32)
         return Network(inner, inner_bias - inner @ views.mean, outer, outer_bias)
 
 
@@ -61,7 +61,8 @@ class _Learner:
         ends = np.cumsum([np.prod(shape) for shape in shapes])
         self._state = np.zeros((5, ends[-1]), np.float32)
         self._now, self._slope, self.average = (
-            Network(*map(np.reshape, np.split(flat, ends[:-1]), shapes)) for flat in self._state[:3]
+            Network(*map(np.reshape, np.split(flat, ends[:-1]), shapes, strict=True))
+            for flat in self._state[:3]
         )
         self._now.inner[:] = rng.normal(0, 0.5 / features**0.5, shapes[0])
         self._now.outer[:] = rng.normal(0, 1 / HIDDEN**0.5, shapes[2])

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from itertools import islice
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, BinaryIO, TypeVar
+from typing import IO, TYPE_CHECKING, BinaryIO
 
 from obstore.store import S3Store
 
@@ -24,8 +24,6 @@ from ifsce.storage.backends.s3_refusals import Refusal
 if TYPE_CHECKING:
     from obstore import ListStream, ObjectMeta, PutMode
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _AT_ONCE = 16  # requests
 _PAGE = 1000  # the most keys that S3 lists, or deletes, in one request
@@ -46,7 +44,7 @@ class Bucket(Folder):
         self._prefix = f"{prefix}/" if prefix else ""
         self._leases: dict[str, Lease] = {}
 
-    def __truediv__(self, path: str) -> "Bucket":
+    def __truediv__(self, path: str) -> Bucket:
         # A lease that is taken through any of these folders guards the writes of all.
         child = Bucket(self.locate(path))
         child._leases = self._leases
@@ -70,12 +68,12 @@ class Bucket(Folder):
         except OSError:
             return False
 
-    def each(self, function: Callable[[T], R], things: Iterable[T]) -> list[R]:
+    def each[T, R](self, function: Callable[[T], R], things: Iterable[T]) -> list[R]:
         _ = self._s3  # made once, and not by every thread
         with ThreadPoolExecutor(_AT_ONCE) as threads:
             return list(threads.map(function, things))
 
-    def _fetch(self, path: str, send: Callable[[S3Store, str], R]) -> R:
+    def _fetch[R](self, path: str, send: Callable[[S3Store, str], R]) -> R:
         key = self._key(path)
         try:
             return self._s3.request(key, lambda client: send(client, key), kind="read")
@@ -146,7 +144,7 @@ class Bucket(Folder):
         stream: ListStream[Sequence[ObjectMeta]] | None = None
         last = ""
 
-        def send(client: S3Store) -> "Sequence[ObjectMeta]":
+        def send(client: S3Store) -> Sequence[ObjectMeta]:
             nonlocal stream
             # A stream that has failed seems to have ended, so a retry starts a new one.
             current, stream = (
@@ -207,7 +205,7 @@ class Bucket(Folder):
             lease.confirm()
 
     def _put(
-        self, path: str, data: bytes | IO[bytes], mode: "PutMode", guard: Callable[[], None] | None = None
+        self, path: str, data: bytes | IO[bytes], mode: PutMode, guard: Callable[[], None] | None = None
     ) -> str:
         key, size = self._key(path), len(data) if isinstance(data, bytes) else data.tell()
 

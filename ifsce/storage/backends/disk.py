@@ -12,15 +12,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from os.path import dirname
-from typing import BinaryIO, TypeVar, TypeVarTuple
+from typing import BinaryIO
 
 from ifsce.storage.backends import durable_writes, windows
 from ifsce.storage.backends.folders import CHUNK, Entry, Folder, InUseError, folders_of
 from ifsce.storage.backends.outages import Backoff, OutageError
 from ifsce.storage.backends.ranges import seekable_file
-
-R = TypeVar("R")
-Ts = TypeVarTuple("Ts")
 
 # A file is written under such a name and then renamed, so one that remains is a killed writer's.
 PARTIAL = ".ifsce-partial"
@@ -52,7 +49,9 @@ class Disk(Folder):
     def _path(self, path: str) -> str:
         return windows.unlimited(self.locate(path)) if windows.IS_WINDOWS else self.locate(path)
 
-    def _retried(self, act: Callable[[*Ts], R], *arguments: *Ts, if_busy: int = _RETRIES_IF_DENIED) -> R:
+    def _retried[*Ts, R](
+        self, act: Callable[[*Ts], R], *arguments: *Ts, if_busy: int = _RETRIES_IF_DENIED
+    ) -> R:
         backoff = Backoff(self.location)
         while True:
             try:
@@ -102,7 +101,7 @@ class Disk(Folder):
             self._retried(os.lstat, self._path(path))
         except OutageError:
             raise
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         return self._examine(path)
 
@@ -133,7 +132,7 @@ class Disk(Folder):
             return stat.S_ISDIR(self._retried(os.stat, self._path(path)).st_mode)
         except OutageError:
             raise
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
     def walk(

@@ -3,10 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import BinaryIO, NamedTuple
 
 CHUNK = 2**20  # bytes
 
@@ -46,10 +43,10 @@ class Folder(ABC):
     def __init__(self, location: str) -> None:
         self.location = location
 
-    def __reduce__(self) -> tuple[type["Folder"], tuple[str]]:
+    def __reduce__(self) -> tuple[type[Folder], tuple[str]]:
         return type(self), (self.location,)
 
-    def __truediv__(self, path: str) -> "Folder":
+    def __truediv__(self, path: str) -> Folder:
         return type(self)(self.locate(path))
 
     def locate(self, path: str) -> str:
@@ -62,7 +59,7 @@ class Folder(ABC):
         except FileNotFoundError:
             return None
 
-    def each(self, function: Callable[[T], R], things: Iterable[T]) -> list[R]:
+    def each[T, R](self, function: Callable[[T], R], things: Iterable[T]) -> list[R]:
         """Map a function that uses this folder. Where requests mostly wait, several calls run at once."""
         return list(map(function, things))
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import botocore.session
 from botocore import UNSIGNED
@@ -30,7 +30,6 @@ from ifsce.storage.backends.s3_refusals import NO_CONDITIONS, Refusal
 if TYPE_CHECKING:
     from obstore import ObjectMeta
 
-R = TypeVar("R")
 Kind = Literal["read", "conditional write", "other"]
 
 # The time without an answer after which a request is tried again. It runs during an upload too.
@@ -46,7 +45,7 @@ class OddKeyError(Exception):
     """A listing holds a key that obstore cannot represent, and for which it drops the whole page."""
 
 
-def head(client: S3Store, key: str) -> "ObjectMeta":
+def head(client: S3Store, key: str) -> ObjectMeta:
     try:
         return client.head(key)
     except BaseError as error:
@@ -67,13 +66,13 @@ def _settings_advice(error: Exception) -> str:
     return "check AWS_PROFILE, the keys and AWS_ENDPOINT_URL, or log in again"
 
 
-def connect(bucket: str) -> "Connection":
+def connect(bucket: str) -> Connection:
     """One for each bucket in a process, while its environment stays the same."""
     return _connect(bucket, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
 
 
 @lru_cache(maxsize=16)
-def _connect(bucket: str, _environment: object) -> "Connection":
+def _connect(bucket: str, _environment: object) -> Connection:
     return Connection(bucket)
 
 
@@ -123,7 +122,7 @@ class Connection:
         except ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             raise self.refused(Refusal(status, error.response["Error"].get("Code", ""))) from None
-        except (NoConnectionError, HTTPClientError):
+        except NoConnectionError, HTTPClientError:
             raise OutageError(f"s3://{self._bucket} is out of reach; repeat the command.") from None
         except (BotoCoreError, ValueError, RuntimeError) as error:
             raise AccessError(
@@ -158,7 +157,7 @@ class Connection:
                 )
             return self._clients[wanted]
 
-    def request(
+    def request[R](
         self,
         key: str,
         send: Callable[[S3Store], R],

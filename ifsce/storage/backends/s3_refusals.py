@@ -47,7 +47,7 @@ class Refusal(NamedTuple):
     code: str = ""  # an answer to HEAD has none
 
     @classmethod
-    def of(cls, error: Exception) -> "Refusal":
+    def of(cls, error: Exception) -> Refusal:
         # obstore has no field for either, and gives every failed listing one type.
         text = str(error)
         if isinstance(error, PreconditionError):

@@ -26,7 +26,7 @@ def is_ome_zarr(folder: Folder, path: str) -> bool:
     """One whose description cannot be parsed counts, so that a run reports it."""
     try:
         return is_folder_image(path) and not _MARKS.isdisjoint(ome_attributes(folder, path))
-    except (ValueError, TypeError, AttributeError, PermissionError):
+    except ValueError, TypeError, AttributeError, PermissionError:
         return True
 
 

@@ -35,7 +35,7 @@ class _Samples(NamedTuple):
     lacking: NDArray[np.bool_] | None  # those that the file marks as having no data
     lossy: bool
 
-    def crop(self, window: Window) -> "_Samples":
+    def crop(self, window: Window) -> _Samples:
         color, hidden, lacking = (None if each is None else each[window.slices] for each in self[:3])
         assert color is not None
         return _Samples(color, hidden, lacking, self.lossy)

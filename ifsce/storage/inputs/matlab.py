@@ -16,7 +16,7 @@ def label_arrays(data: bytes) -> list[Pixels]:
     from scipy.io import loadmat
 
     try:
-        variables = loadmat(BytesIO(data))  # type: ignore[arg-type]  # its stub forgets file objects
+        variables = loadmat(BytesIO(data))
     except NotImplementedError:
         raise ImageError("The file is in MATLAB's 7.3 format; save it again with -v7.") from None
     except Exception as error:  # as with images, bad bytes raise nearly any type of exception

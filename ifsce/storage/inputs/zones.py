@@ -41,7 +41,7 @@ def parse_geojson(data: bytes, field: str | None) -> Features:
         raise ImageError(str(error)) from None
     except json.JSONDecodeError as error:
         raise ImageError(f"It is not valid JSON at line {error.lineno}: {error.msg}.") from None
-    except (AttributeError, IndexError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
+    except AttributeError, IndexError, KeyError, OverflowError, RecursionError, TypeError, ValueError:
         raise ImageError("It is not GeoJSON, or its coordinates are not pairs of numbers.") from None
     if not any(shapes):
         raise ImageError("It has no polygons; points and lines have no area.")

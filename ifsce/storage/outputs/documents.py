@@ -78,7 +78,7 @@ def parse_summary(out: Folder, summary: bytes) -> dict[str, Any]:
 def _read_record(out: Folder, path: str) -> dict[str, list[str]]:
     try:
         return dict(unseal(out.read(path), path))
-    except (FileNotFoundError, StoreError):
+    except FileNotFoundError, StoreError:
         return {}
 
 

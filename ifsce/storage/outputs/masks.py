@@ -30,7 +30,7 @@ _END = png_chunk(b"IEND", b"")
 _MOST_PIXELS = 2**31 - 1
 
 
-def _ending(start: bytes, state: "hashlib._Hash") -> bytes:
+def _ending(start: bytes, state: hashlib._Hash) -> bytes:
     """For a file that begins with `start`."""
     digest = state.hexdigest()[:32].encode()
     # The letters' cases mean: ancillary, private, and not to be copied by an editor that changes the pixels.
@@ -47,7 +47,7 @@ def signed(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield _ending(start, state)
 
 
-def encode_mask(labels: "NDArray[Any]", colors: "NDArray[Any]") -> bytes:
+def encode_mask(labels: NDArray[Any], colors: NDArray[Any]) -> bytes:
     """An indexed PNG in the (k, 3) colours, or 16-bit grey above 255 classes.
 
     The rows go unfiltered. Pillow tries every filter on each, takes four times as long, and gains nothing.
@@ -67,7 +67,7 @@ def encode_mask(labels: "NDArray[Any]", colors: "NDArray[Any]") -> bytes:
     return b"".join(signed([head]))
 
 
-def _rows(labels: "NDArray[Any]", bits: int) -> "NDArray[Any]":
+def _rows(labels: NDArray[Any], bits: int) -> NDArray[Any]:
     """Each row as a zero, which means no filter, and then its labels with the first in the highest bits."""
     import numpy as np
 
@@ -102,13 +102,13 @@ def is_untouched(mask: bytes | Iterable[bytes]) -> bool:
 class MaskFile:
     """An open mask. Level n has every 2^n-th label of every 2^n-th row, for any n and either format."""
 
-    def __init__(self, file: "LabelFile") -> None:
+    def __init__(self, file: LabelFile) -> None:
         self._file, self.scene = file, file.scene
 
     def shape(self, level: int = 0) -> tuple[int, int]:
         return -(-self.scene.rows // 2**level), -(-self.scene.columns // 2**level)
 
-    def read(self, window: Sequence[int] | None = None, level: int = 0) -> "NDArray[Any]":
+    def read(self, window: Sequence[int] | None = None, level: int = 0) -> NDArray[Any]:
         """(rows, columns) labels. The window is a top, left, rows and columns within the level."""
         from ifsce.storage.inputs.sources import Window
 
@@ -128,6 +128,6 @@ def open_mask(out: Folder, path: str, data: bytes | None = None) -> Iterator[Mas
         yield MaskFile(file)
 
 
-def read_mask(out: Folder, path: str, window: Sequence[int] | None = None, level: int = 0) -> "NDArray[Any]":
+def read_mask(out: Folder, path: str, window: Sequence[int] | None = None, level: int = 0) -> NDArray[Any]:
     with open_mask(out, path) as mask:
         return mask.read(window, level)

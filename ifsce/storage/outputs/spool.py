@@ -3,12 +3,10 @@
 import pickle
 import tempfile
 from collections.abc import Iterator
-from typing import Generic, Self, TypeVar
-
-T = TypeVar("T")
+from typing import Self
 
 
-class Spool(Generic[T]):
+class Spool[T]:
     """Append first. Then iterate as often as needed, one pass at a time."""
 
     def __enter__(self) -> Self:

@@ -154,7 +154,7 @@ def _guarded(table: Table, texts: Collection[str]) -> Table:
         yield row
 
 
-def frame(table: Table, catalog: Catalog) -> "DataFrame":
+def frame(table: Table, catalog: Catalog) -> DataFrame:
     """Each column has one type, whatever the rows hold. Arrow's strings would refuse some file names."""
     import pandas as pd
 
@@ -163,7 +163,7 @@ def frame(table: Table, catalog: Catalog) -> "DataFrame":
     return pd.DataFrame(rows, columns=header, dtype=object).astype(types)
 
 
-def fractions_frame(catalog: Catalog) -> "DataFrame":
+def fractions_frame(catalog: Catalog) -> DataFrame:
     """Its columns are named by the user, so their names say nothing of their types."""
     import pandas as pd
 
@@ -177,7 +177,7 @@ def fractions_frame(catalog: Catalog) -> "DataFrame":
     return pd.DataFrame(rows, columns=header, dtype=object).astype(types)
 
 
-def frame_of_blocks(header: Sequence[str], blocks: Iterable[Block], texts: Collection[str]) -> "DataFrame":
+def frame_of_blocks(header: Sequence[str], blocks: Iterable[Block], texts: Collection[str]) -> DataFrame:
     import numpy as np
     import pandas as pd
 

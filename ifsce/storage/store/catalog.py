@@ -145,14 +145,14 @@ class Catalog:
         return self.names[label - 1] if self.names else f"class {label}"
 
     @classmethod
-    def stream(cls, store: Store) -> tuple["Catalog", Iterator[Item]]:
+    def stream(cls, store: Store) -> tuple[Catalog, Iterator[Item]]:
         """The catalog without its items, and the items, which are read a page at a time."""
         head = upgraded_head(_read(store, HEAD))
         pages = (_read(store, f"{_PAGES}/{name}.json") for name in head.pop("pages"))
         return cls(**head), (item for page in pages for item in _items(page))
 
     @classmethod
-    def load(cls, store: Store) -> "Catalog":
+    def load(cls, store: Store) -> Catalog:
         """An empty catalog stands in for a missing or damaged one: a run can rebuild all of it."""
         for _ in range(2):  # a live run may replace the pages while we read
             with suppress(StoreError):
@@ -179,7 +179,7 @@ class Catalog:
 def _read(store: Store, path: str) -> Any:
     try:
         return unseal(store.folder.read(path), path)
-    except (FileNotFoundError, StoreError):
+    except FileNotFoundError, StoreError:
         raise StoreError(f"{store.folder.locate(path)} is missing or damaged; repeat the run.") from None
 
 
@@ -204,7 +204,7 @@ def _rows(kind: Any, columns: dict[str, list[Any]], count: int) -> Iterator[Any]
         make = each.default_factory
         return [each.default] * count if make is MISSING else [make() for _ in range(count)]
 
-    return map(kind, *(columns.get(each.name) or defaults(each) for each in fields(kind)))
+    return map(kind, *(columns.get(each.name) or defaults(each) for each in fields(kind)), strict=False)
 
 
 def _items(page: dict[str, Any]) -> Iterator[Item]:

@@ -86,7 +86,7 @@ def root_file(number: int) -> bytes:
 def format_of(root: bytes) -> int | None:
     try:
         return int(json.loads(root)["attributes"]["ifsce_format"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None
 
 
@@ -95,7 +95,7 @@ class Store:
         self.folder = out / NAME
 
     @classmethod
-    def open(cls, out: Folder) -> "Store":
+    def open(cls, out: Folder) -> Store:
         """The store of an earlier run."""
         if not out.is_folder("") or not (store := cls(out)).exists():
             raise UsageError(f"There is no run in {out.location}; give the folder that was passed as --out.")
@@ -153,7 +153,7 @@ class Store:
             some = batches[start : start + _MARKERS_AT_ONCE]
             yield from filter(None, self.folder.each(partial(self.marker, prefix), some))
 
-    def commit(self, prefix: str, rows: Sequence[Row], records: Sequence["Arrays"]) -> Commit:
+    def commit(self, prefix: str, rows: Sequence[Row], records: Sequence[Arrays]) -> Commit:
         """Store a batch. If another writer was first, the commit returned is that writer's."""
         from ifsce.storage.store.batch_groups import pack
 
@@ -181,7 +181,7 @@ class Store:
             self.folder.fill(ours.group, files)
         return ours
 
-    def load(self, commit: Commit) -> list["Arrays"]:
+    def load(self, commit: Commit) -> list[Arrays]:
         """The records of a commit, one per row."""
         from ifsce.storage.store.batch_groups import unpack
 

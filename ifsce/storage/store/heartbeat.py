@@ -36,7 +36,7 @@ class Claim:
     token: bytes
 
     @classmethod
-    def stake(cls, store: Store) -> "Claim":
+    def stake(cls, store: Store) -> Claim:
         claim = cls(store.folder, secrets.token_hex(16).encode())
         store.folder.replace(_OWNER, claim.token, durable=False)
         return claim
@@ -61,7 +61,7 @@ class Heartbeat:
     earlier: list[str] = field(default_factory=list)  # the last few of finished runs, each with its time
     refusal: str = ""  # why a later run changed nothing
 
-    def follow(self, last: "Heartbeat") -> None:
+    def follow(self, last: Heartbeat) -> None:
         """Take over the last run's notices, which a schedule would otherwise show for one tick only."""
         self.earlier = last.earlier
         if last.step == "finished":
@@ -71,10 +71,10 @@ class Heartbeat:
             self.notices = [*{_STOPPED + each.removeprefix(_STOPPED): None for each in last.notices}]
 
     @classmethod
-    def load(cls, store: Store) -> "Heartbeat | None":
+    def load(cls, store: Store) -> Heartbeat | None:
         try:
             return cls(**unseal(store.folder.read(_PATH), _PATH))
-        except (FileNotFoundError, StoreError):
+        except FileNotFoundError, StoreError:
             return None
 
     def save(self, store: Store) -> None:

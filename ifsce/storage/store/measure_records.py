@@ -45,7 +45,7 @@ class MeasureRecords:
     def holds(self, keys: Iterable[tuple[str, str]]) -> bool:
         return all(key in self._places for key in keys)
 
-    def load(self, kind: str, basis: str) -> "Arrays":
+    def load(self, kind: str, basis: str) -> Arrays:
         place = kind, self._places.get((kind, basis), "")
         if place not in self._open:
             if (commit := self._store.marker(self._prefixes[kind], place[1])) is None:
@@ -56,7 +56,7 @@ class MeasureRecords:
             self._open.popitem(last=False)
         return self._open[place][1][basis]
 
-    def _read(self, commit: Commit) -> tuple[int, dict[str, "Arrays"]]:
+    def _read(self, commit: Commit) -> tuple[int, dict[str, Arrays]]:
         try:
             records = self._store.load(commit)
         except StoreError as error:
@@ -67,7 +67,7 @@ class MeasureRecords:
         size = sum(array.nbytes + 2**10 for record in records for array in record.values())
         return size, {row.basis: record for row, record in zip(commit.rows, records, strict=True)}
 
-    def add(self, kind: str, image: str, basis: str, record: "Arrays") -> None:
+    def add(self, kind: str, image: str, basis: str, record: Arrays) -> None:
         if (kind, basis) not in self._places:
             row = Row(image, basis, digest(*(array.tobytes() for array in record.values())))
             self._waiting[kind][basis] = row, record

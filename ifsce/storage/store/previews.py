@@ -38,5 +38,5 @@ def load_preview(store: Store, item: Item) -> NDArray[np.uint8] | None:
 
     try:
         return np.asarray(decode_jpeg(b64decode(unseal(store.folder.read(preview_path(item)), FOLDER))))
-    except (FileNotFoundError, StoreError):
+    except FileNotFoundError, StoreError:
         return None

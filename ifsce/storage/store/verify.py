@@ -58,7 +58,7 @@ class Verdict:
     edited: int = 0  # masks
     is_withdrawn: bool = True  # False if there is damage, and OUT cannot be written
 
-    def add(self, other: "Verdict") -> None:
+    def add(self, other: Verdict) -> None:
         self.damage += other.damage
         self.files += other.files
         self.size += other.size

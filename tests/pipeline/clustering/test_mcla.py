@@ -25,7 +25,7 @@ def test_edges_carry_the_weighted_jaccard_index():
     rng = np.random.default_rng(0)
     members, weights = rng.integers(0, 4, (3, 25)) * 2, rng.uniform(1, 99, 25)
     vertices, similarity = _meta_graph(members, weights)
-    assert all(map(naive.same_partition, vertices, members))
+    assert all(map(naive.same_partition, vertices, members, strict=True))
     sets = [(vertices == vertex).any(axis=0) for vertex in range(len(similarity))]
     expected = [[naive.jaccard(a, b, weights) for a in sets] for b in sets]
     np.testing.assert_allclose(similarity + np.eye(len(sets)), expected)

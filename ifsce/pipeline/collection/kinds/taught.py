@@ -109,5 +109,5 @@ def _parsed(model: Taught) -> tuple[Network, Familiar, Doubles2]:
     if hidden % 4 or not np.isfinite(numbers).all():
         raise ValueError
     parts = np.split(numbers, np.cumsum([np.prod(shape) for shape in shapes[:-1]]))
-    *network, looks, reach, colors = map(np.reshape, parts, shapes)
+    *network, looks, reach, colors = map(np.reshape, parts, shapes, strict=True)
     return Network(*network), Familiar(looks, reach), colors.astype(float)

@@ -38,14 +38,16 @@ def split_pieces(ids: Ids2, image: Ints1 | None = None) -> Ids2:
     owners[parts] = ids
     in_likely, in_all = (np.bincount(owners, pixels) for pixels in likely.T)
     for piece in np.flatnonzero(np.bincount(owners) > 1).tolist():
-        own = ids[box := boxes[piece - 1]] == piece
+        box = boxes[piece - 1]
+        assert box
+        own = ids[box] == piece
         outside = label(np.pad(~own, 1, constant_values=True))[0]
         if outside.max() == 1:
             continue
         filled, share = (outside != 1)[1:-1, 1:-1].astype(np.int32), in_likely[piece] / in_all[piece]
         is_smooth = _notched_share(filled, parts[box] * own, areas) < _SCALLOPED
         if is_smooth or share < _LIKELY_HEAP:
-            others, fit = _parted(filled, image - [box[0].start, box[1].start] * 2)
+            others, fit = _parted(filled, image - np.tile([box[0].start, box[1].start], 2))
             if is_smooth or fit[:, 0].sum() / fit[:, 1].sum() > share:
                 parts[box][own] = others[own] + count
                 count += len(fit)

@@ -26,7 +26,7 @@ def cut_parts(ids: Ids2, parts: Ids2, radii: list[float]) -> None:
 
     count = len(radii)
     for part, (box, radius) in enumerate(zip(find_objects(parts), radii, strict=True), 1):
-        if radius < LEAST_RADIUS:
+        if box is None or radius < LEAST_RADIUS:
             continue
         frame, waiting = np.array([(side.start, side.stop) for side in box], np.int64), [part]
         while waiting:

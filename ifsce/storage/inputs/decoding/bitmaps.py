@@ -45,7 +45,7 @@ def read_netpbm_header(data: bytes) -> Header:
     return Header(image.height, image.width, lambda: _load_deep(data, image, white), is_grey, dtype)
 
 
-def _load_deep(data: bytes, image: "ImageFile", white: int) -> Raster:
+def _load_deep(data: bytes, image: ImageFile, white: int) -> Raster:
     """Pillow would rescale deep samples, and cut colour ones to 8 bits."""
     start = image.tile[0].offset
     shape = (image.height, image.width, len(image.getbands()))
@@ -60,11 +60,11 @@ def _load_deep(data: bytes, image: "ImageFile", white: int) -> Raster:
     return Raster(samples, grey_or_rgb(samples), white=None if white == 65535 else white)
 
 
-def _header(image: "ImageFile") -> Header:
+def _header(image: ImageFile) -> Header:
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     return Header(image.height, image.width, lambda: _load(image, mode), mode == "L")
 
 
-def _load(image: "ImageFile", mode: str) -> Raster:
+def _load(image: ImageFile, mode: str) -> Raster:
     samples = np.array(image if image.mode == mode else image.convert(mode))
     return Raster(samples, grey_or_rgb(samples))

@@ -28,7 +28,7 @@ def explained(name: str) -> Iterator[None]:
     token = _decoding.set(True)
     try:
         yield
-    except (IfsceError, FileNotFoundError, ModuleNotFoundError):
+    except IfsceError, FileNotFoundError, ModuleNotFoundError:
         raise
     except MemoryError:
         raise ImageError(f"There is not enough memory to decode this {name} file.") from None

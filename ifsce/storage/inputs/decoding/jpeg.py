@@ -100,7 +100,7 @@ def _unchecked(data: bytes) -> Pixels:
     """imagecodecs reads every kind of JPEG, but hides the warnings."""
     import imagecodecs
 
-    return imagecodecs.jpeg8_decode(_picture(data) + bytes([0xFF, _END]))
+    return np.asarray(imagecodecs.jpeg8_decode(_picture(data) + bytes([0xFF, _END])))
 
 
 def _contents(data: bytes, segments: list[_Segment], marker: int, prefix: bytes) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """ICC profiles, applied by Little CMS."""
 
 from functools import cache, lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def transform(color: Pixels, profile: bytes) -> Pixels:
 
 
 @cache
-def _built_in(name: str) -> bytes:
+def _built_in(name: Literal["lab4", "srgb"]) -> bytes:
     import imagecodecs
 
     return imagecodecs.cms_profile(name)

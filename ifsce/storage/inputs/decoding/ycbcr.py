@@ -14,7 +14,7 @@ _WEIGHTS = np.array([0.299, 0.587, 0.114])
 _CODES = np.array([0, 255, 128, 255, 128, 255])
 
 
-def from_ycbcr(samples: Pixels, page: "TiffPage") -> Pixels:
+def from_ycbcr(samples: Pixels, page: TiffPage) -> Pixels:
     """(rows, columns, 3) uint8 to the same. A tag that makes no sense counts as absent.
 
     ReferenceBlackWhite has the codes of 0 and 255 for Y, and of 0 and 127 for Cb and Cr. With the weights
@@ -38,7 +38,7 @@ def from_ycbcr(samples: Pixels, page: "TiffPage") -> Pixels:
     return np.array(Image.fromarray(samples).convert("RGB", tuple(affine.flat)))
 
 
-def _numbers(page: "TiffPage", name: str) -> Pixels:
+def _numbers(page: TiffPage, name: str) -> Pixels:
     """tifffile gives a fraction as two numbers. Old files have whole numbers in these tags."""
     if (tag := page.tags.get(name)) is None or isinstance(tag.value, str | bytes):
         return np.empty(0)

@@ -25,7 +25,7 @@ Keys = dict[int, Any]  # each a whole number, a list of floats or a text
 Tag = tuple[int, str, Any]  # a code, a `struct` format letter, and the values
 
 
-def georeference_of(page: "TiffPage") -> Georeference | None:
+def georeference_of(page: TiffPage) -> Georeference | None:
     """None for a file that has no place, or only control points."""
     scale, tie, matrix = (page.tags.valueof(code) for code in (_SCALE, _TIEPOINT, _MATRIX))
     if scale is not None and tie is not None and len(tie) == 6:
@@ -45,7 +45,7 @@ def georeference_of(page: "TiffPage") -> Georeference | None:
     return Georeference(crs, tuple(map(float, (a, b, c, d, e, f))), json.dumps(keys, separators=(",", ":")))
 
 
-def _keys(page: "TiffPage") -> Keys:
+def _keys(page: TiffPage) -> Keys:
     directory = page.tags.valueof(_DIRECTORY, ())
     doubles, text = page.tags.valueof(_DOUBLES, ()), page.tags.valueof(_TEXT, "")
     doubles = [doubles] if isinstance(doubles, float) else list(doubles)

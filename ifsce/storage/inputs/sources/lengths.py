@@ -22,7 +22,7 @@ def in_metres(down: object, across: object, *units: object) -> tuple[float, floa
     """
     try:
         size = float(str(down)) * _metres(units[0]), float(str(across)) * _metres(units[-1])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
     return size if all(isfinite(side) and side > 0 for side in size) else None
 

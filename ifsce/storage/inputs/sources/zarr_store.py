@@ -39,7 +39,7 @@ class FolderStore(Store):
     ) -> Buffer | None:
         try:
             return prototype.buffer.from_bytes(await asyncio.to_thread(self._read, key, byte_range))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     async def get_partial_values(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,6 @@ from ifsce.storage.backends.folders import Folder
 from ifsce.storage.inputs.sources import Scene, Window
 from ifsce.storage.inputs.sources.source import Values
 from ifsce.storage.store.catalog import Item, Outcome
-
-T = TypeVar("T")
 
 
 class Original(NamedTuple):
@@ -59,7 +57,7 @@ class Collection(Protocol):
     def paths(self) -> Iterator[str]:
         """Those of all the inputs, the failed ones too."""
 
-    def map(self, encode: Callable[[Segmented], T]) -> Iterator[T]:
+    def map[T](self, encode: Callable[[Segmented], T]) -> Iterator[T]:
         """Encode each image, on threads, in the order of the paths. There is at least one.
 
         An `ImageError` leaves that image out, and the user is told why.
