@@ -3,7 +3,9 @@
 import shutil
 import struct
 import sys
+import tracemalloc
 from importlib.metadata import distribution
+from importlib.util import find_spec
 
 import numpy as np
 import pillow_heif
@@ -17,10 +19,12 @@ from ifsce.storage.inputs.discovery import discover
 from ifsce.storage.inputs.images import decode, read_image
 from ifsce.storage.inputs.sources import Plane, Window, open_source, source_id
 from tests import samples
+from tests.czi_files import czi
 from tests.exports.runs import files
 from tests.samples import heic, noise, ome_zarr, patches
 
 approx = pytest.approx
+needs_czifile = pytest.mark.skipif(not find_spec("czifile"), reason="needs ifsce[czi]")
 STACK = noise(2 * 2 * 3 * 40, 50, 1, np.uint16).reshape(2, 2, 3, 40, 50)  # t, c, z, y, x
 
 
@@ -93,27 +97,103 @@ def test_an_ome_zarr_is_one_input_that_changes_with_its_chunks(tmp_path):
     assert source_id(*split(str(image))) != before[1]
 
 
-def test_czi_planes_and_the_gaps_of_a_mosaic(tmp_path):
-    czi = pytest.importorskip("pylibCZIrw.czi")
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for t, c, z in np.ndindex(2, 2, 3):
-            file.write(STACK[t, c, z, ..., None], (-7, 9), {"T": t + 1, "C": c, "Z": z})
-        file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, scale_x=5e-7, scale_y=2.5e-7)
-    with czi.create_czi(str(tmp_path / "b.czi")) as file:
-        for corner in (0, 0), (60, 32):
-            file.write(np.ascontiguousarray(patches()[..., ::-1]), corner)
+def czi_of_the_stack():
+    tiles = [
+        (STACK[t, c, z], {"X": -7, "Y": 9, "T": t + 1, "C": c, "Z": z}) for t, c, z in np.ndindex(2, 2, 3)
+    ]
+    return czi(tiles, ["DAPI", "GFP"], (2.5e-7, 5e-7))
+
+
+@needs_czifile
+def test_czi_planes_from_a_disk_and_from_a_bucket(s3, tmp_path):
+    (tmp_path / "a.czi").write_bytes(czi_of_the_stack())
+    s3.put("in/a.czi", czi_of_the_stack())
+    for folder in tmp_path, "s3://lab/in":
+        with open_source(open_folder(folder), "a.czi") as source:
+            holds_the_stack(source)
+            (scene,) = source.scenes
+        assert (scene.channels, scene.pixel_size) == (("DAPI", "GFP"), (2.5e-7, 5e-7))
+
+
+@needs_czifile
+def test_a_czi_mosaic_has_gaps_and_its_later_tiles_on_top_and_keeps_to_its_scene():
+    under, over, apart, other = noise(4 * 32, 48, 3).reshape(4, 32, 48, 3)
+    tiles = [
+        (other, {"S": 3}),
+        (over, {"X": 25, "Y": 10, "M": 1, "S": 1}),
+        (under, {"X": -5, "M": 0, "S": 1}),
+        (apart, {"X": 55, "Y": 50, "M": 2, "S": 1}),
+        (other, {"X": -5, "M": 3, "S": 1, "step": 3}),
+    ]
+    expected, seen = np.zeros((82, 108, 3), np.uint8), np.zeros((82, 108), bool)
+    for pixels, top, left in (under, 0, 0), (over, 10, 30), (apart, 50, 60):
+        expected[top : top + 32, left : left + 48], seen[top : top + 32, left : left + 48] = pixels, True
+    with open_source(None, "", data=czi(tiles)) as source:
+        assert [(each.levels, each.is_photo) for each in source.scenes] == [
+            (((82, 108),), True),
+            (((32, 48),), True),
+        ]
+        for window in Window(0, 0, 82, 108), Window(20, 40, 45, 33), Window(60, 0, 9, 9):
+            values, valid = source.read(window=window)
+            assert np.array_equal(values, expected[window.slices])
+            assert np.array_equal(valid, seen[window.slices])
+        assert np.array_equal(source.read(Plane(1))[0], other)
+
+
+@needs_czifile
+def test_czi_channels_of_different_types_keep_their_values_and_a_missing_plane_is_a_gap():
+    colour, grey = patches(), STACK[0, 0, 0, :32, :48]
+    tiles = [
+        (colour, {"C": 0, "T": 0, "Z": 0}),
+        (grey, {"C": 1, "T": 0, "Z": 0}),
+        (grey, {"C": 1, "T": 1, "Z": 1}),
+    ]
+    with open_source(None, "", data=czi(tiles)) as source:
+        assert np.array_equal(source.read()[0], np.dstack([colour, grey, grey, grey]))
+        assert not source.read(Plane(z=1))[1].any()
+
+
+@needs_czifile
+def test_a_window_of_a_czi_takes_the_memory_of_its_own_tiles(tmp_path):
+    tile = noise(256, 256, 1)
+    data = czi([(tile, {"Y": 256 * y, "X": 256 * x, "M": 10 * y + x}) for y, x in np.ndindex(10, 10)])
+    (tmp_path / "a.czi").write_bytes(data)
     with open_source(open_folder(tmp_path), "a.czi") as source:
-        holds_the_stack(source)
-        assert (source.scenes[0].channels, source.scenes[0].pixel_size) == (("DAPI", "GFP"), (2.5e-7, 5e-7))
-    with open_source(None, "", data=(tmp_path / "b.czi").read_bytes()) as source:
-        values, valid = source.read()
-        assert (source.scenes[0].is_photo, valid.shape, valid.sum()) == (True, (64, 108), 2 * 32 * 48)
-        assert np.array_equal(values[32:, 60:], patches())
-        assert valid[32:, 60:].all()
+        tracemalloc.start()
+        try:
+            for corner in range(128, 2200, 256):
+                source.read(window=Window(corner, corner, 256, 256))
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < len(data) / 10
 
 
+@needs_czifile
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[: len(data) // 2], "cut short"),
+        (lambda data: data[:-40], "cut short"),
+        (lambda data: data[: len(data) // 2].ljust(len(data), b"\0"), "cut short"),
+        (lambda data: data.replace(b"ZISRAWDIRECTORY", b"DELETED".ljust(15, b"\0")), "damaged"),
+        (lambda data: data.replace(b"ZISRAWSUBBLOCK", b"DELETED".ljust(14, b"\0"), 1), "damaged"),
+        (lambda data: data.replace(b"DV\1\0\0\0", b"DV\x63\0\0\0"), "unknown type of pixel"),
+        (
+            lambda data: data.replace(*(struct.pack("<4siifi", b"T", 1, n, 0, n) for n in (1, 9))),
+            "scan",
+        ),
+    ],
+)
+def test_a_czi_that_cannot_be_read_says_why(damage, message, caplog):
+    data = damage(czi_of_the_stack())
+    with pytest.raises(ImageError, match=message), open_source(None, "", data=data) as source:
+        source.read()
+    assert not caplog.records
+
+
+@needs_czifile
 def test_a_real_czi(data):
-    pytest.importorskip("pylibCZIrw")
     path = data / "science/stacks/xyz__multiple_images.czi"
     with open_source(*split(str(path))) as source:
         assert source.planes == [Plane(scene, 0, z) for scene in range(2) for z in range(2)]
@@ -168,7 +248,7 @@ def test_a_real_nd2():
 @pytest.mark.parametrize(
     ("start", "extra", "library"),
     [
-        (b"ZISRAWFILE", "czi", "pylibCZIrw.czi"),
+        (b"ZISRAWFILE", "czi", "czifile"),
         (b"\xda\xce\xbe\x0a", "nd2", "nd2"),
         (b"p\0\0\0....*", "lif", "liffile"),
     ],

@@ -18,7 +18,7 @@ def _not_ours(record: logging.LogRecord) -> bool:
 
 
 # A filter and not a level, so that the user's own calls to these libraries still log, on any thread.
-for _library in ("imagecodecs", "tifffile"):
+for _library in ("czifile", "imagecodecs", "tifffile"):
     logging.getLogger(_library).addFilter(_not_ours)
 
 
