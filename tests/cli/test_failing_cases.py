@@ -2,6 +2,7 @@
 
 import csv
 import os
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,9 @@ def test_the_areas_are_right(case, tmp_path):
         if not (file := CASES / case / "truth" / f"{Path(row['path']).stem}.png").exists():
             assert row["reason"], f"{row['path']} must be flagged"
             continue
-        labels, truth = (np.asarray(Image.open(path)) for path in (tmp_path / row["mask"], file))
+        labels, truth = (
+            np.asarray(Image.open(BytesIO(path.read_bytes()))) for path in (tmp_path / row["mask"], file)
+        )
         np.testing.assert_array_equal(labels == 0, truth == 0)
         pieces = label(truth) if "regions" in flags else truth
         shared = shared_pixels(labels, pieces, left_out=0, void=0)

@@ -12,6 +12,7 @@ import trustme
 from distributed import Client
 
 import ifsce
+from ifsce import dask_tls
 from ifsce.flows.driver import Driver
 from ifsce.settings import RunSettings
 from tests.clusters import Cluster
@@ -33,6 +34,8 @@ def test_tls_with_workers_that_join_and_leave(many, out, undisturbed, tmp_path, 
     monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TLS__CA_FILE", str(tmp_path / "ca.pem"))
     for role in "SCHEDULER", "WORKER", "CLIENT":
         monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{role}__CERT", str(tmp_path / "node.pem"))
+    for role in "SCHEDULER", "WORKER":  # as a file, since the scheduler has no ifsce
+        monkeypatch.setenv(f"DASK_DISTRIBUTED__{role}__PRELOAD", repr([dask_tls.__file__]))
     with Cluster(tmp_path, "tls", env=without_ifsce(tmp_path)) as cluster:
         assert cluster.address.startswith("tls://")
         with started(many, out, "--scheduler", cluster.address, "--quiet") as driver:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ifsce
+from ifsce import dask_tls
 from ifsce.errors import UsageError
 from ifsce.pipeline.clustering import mcla
 from ifsce.storage.store.checksums import digest
@@ -47,6 +48,7 @@ def connect(scheduler: str) -> Client:
     if not is_file and not scheduler.rpartition(":")[2].isdigit():
         raise UsageError(f"scheduler must be tcp://HOST:PORT, tls://HOST:PORT or a file, not {scheduler!r}.")
     where: dict[str, Any] = {"scheduler_file": str(file)} if is_file else {"address": scheduler}
+    dask_tls.mend()
     try:
         return Client(**where, set_as_default=False, name="ifsce")
     except (OSError, RuntimeError, TypeError, ValueError, KeyError) as error:
