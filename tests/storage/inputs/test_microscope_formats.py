@@ -1,5 +1,6 @@
 """OME-Zarr, CZI, ND2, LIF and HEIC."""
 
+import json
 import shutil
 import struct
 import sys
@@ -45,6 +46,46 @@ def test_ome_zarr(options, tmp_path):
         (scene,) = source.scenes
         assert (scene.channels, scene.pixel_size) == (("DAPI", "GFP"), approx((2.5e-7, 5e-7)))
         assert np.array_equal(source.read(level=1)[0][..., 1], STACK[0, 1, 0, ::2, ::2])
+
+
+@pytest.mark.parametrize("shift", [None, [0, 3, 3]])
+def test_ome_zarr_0_6_has_its_axes_in_a_coordinate_system(shift, tmp_path):
+    from ome_zarr_models.v06.multiscales import Multiscale
+
+    def system(name, unit):
+        space = [{"name": axis, "type": "space", "unit": unit} for axis in "yx"]
+        return {"name": name, "axes": [{"name": "c", "type": "channel"}, *space]}
+
+    step = {"type": "scale", "scale": [1, 0.25, 0.5]}
+    if shift:
+        step = {"type": "sequence", "transformations": [step, {"type": "translation", "translation": shift}]}
+    step |= {"input": {"path": "0"}, "output": {"name": "own"}}
+    onward = {"type": "scale", "scale": [1, 9, 9], "input": {"name": "own"}, "output": {"name": "atlas"}}
+    image = {
+        "coordinateSystems": [system("atlas", "millimeter"), system("own", "micrometer")],
+        "datasets": [{"path": "0", "coordinateTransformations": [step]}],
+        "coordinateTransformations": [onward],
+    }
+    Multiscale.model_validate(image)
+    group = zarr.create_group(
+        tmp_path / "a.zarr", attributes={"ome": {"version": "0.6", "multiscales": [image]}}
+    )
+    group.create_array("0", data=STACK[0, :, 0])
+    with open_source(open_folder(tmp_path), "a.zarr") as source:
+        assert (source.planes, source.scenes[0].pixel_size) == ([Plane()], approx((2.5e-7, 5e-7)))
+        assert np.array_equal(source.read()[0], np.moveaxis(STACK[0, :, 0], 0, 2))
+
+
+@pytest.mark.parametrize("separator", "./")
+def test_ome_zarr_0_2_need_not_say_that_its_chunks_are_in_folders(separator, tmp_path):
+    about = {"multiscales": [{"version": "0.2", "datasets": [{"path": "0"}]}]}
+    group = zarr.create_group(tmp_path / "a.zarr", zarr_format=2, attributes=about)
+    group.create_array("0", data=STACK, chunk_key_encoding={"name": "v2", "separator": separator})
+    described = json.loads((file := tmp_path / "a.zarr/0/.zarray").read_text())
+    assert described.pop("dimension_separator") == separator
+    file.write_text(json.dumps(described))
+    with open_source(open_folder(tmp_path), "a.zarr") as source:
+        holds_the_stack(source)
 
 
 def test_a_bucket_gives_what_a_disk_does(s3, tmp_path):

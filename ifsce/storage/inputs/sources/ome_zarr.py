@@ -1,6 +1,7 @@
-"""OME-Zarr 0.1 to 0.5: one image, a plate, or the series that bioformats2raw writes."""
+"""OME-Zarr 0.1 to 0.6: one image, a plate, or the series that bioformats2raw writes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count, takewhile
 from typing import Any
 
@@ -18,7 +19,7 @@ from ifsce.storage.inputs.sources.scene import Plane, Scene, Window, check_size
 from ifsce.storage.inputs.sources.source import Opening, Source
 from ifsce.storage.inputs.sources.zarr_store import FolderStore
 
-_LETTERS = {"time": "T", "channel": "C"}
+_LETTERS = {"time": "T", "channel": "C", "space": "Z"}
 
 
 class _Image:
@@ -26,14 +27,18 @@ class _Image:
 
     def __init__(self, folder: Folder, path: str, attributes: dict[str, Any]) -> None:
         self.attributes, self.about = attributes, attributes["multiscales"][0]
-        store = FolderStore(folder)
-        arrays = [
-            zarr.open_array(store, path=f"{path}/{each['path']}".lstrip("/"), mode="r")
-            for each in self.about["datasets"]
-        ]
+        paths = (f"{path}/{each['path']}".lstrip("/") for each in self.about["datasets"])
+        arrays = [_array(folder, each, self.about.get("version")) for each in paths]
         # A level that has fewer slices does not show the same planes.
         self.arrays = [array for array in arrays if array.shape[:-2] == arrays[0].shape[:-2]]
-        listed = self.about.get("axes", "tczyx"[-arrays[0].ndim :])
+        self.steps = self.about["datasets"][0].get("coordinateTransformations") or []
+        if systems := self.about.get("coordinateSystems"):  # from 0.6, in which further steps lead elsewhere
+            (step,) = self.steps
+            listed = next(each["axes"] for each in systems if each["name"] == step["output"]["name"])
+            self.steps = step.get("transformations", self.steps)
+        else:
+            listed = self.about.get("axes", "tczyx"[-arrays[0].ndim :])
+            self.steps = [*self.steps, *(self.about.get("coordinateTransformations") or [])]
         self.described = [each if isinstance(each, dict) else {"name": each} for each in listed]
         letters = [_LETTERS.get(each.get("type", ""), each["name"].upper()) for each in self.described]
         if len(letters) != arrays[0].ndim or {"C", "T"} & {*letters[-2:]}:
@@ -57,9 +62,9 @@ class _Image:
 
     def _pixel_size(self) -> tuple[float, float] | None:
         scale = np.ones(2)
-        for owner in self.about["datasets"][0], self.about:
-            for each in owner.get("coordinateTransformations") or []:
-                scale *= each.get("scale", (1, 1))[-2:]
+        for step in self.steps:
+            if step.get("type") == "scale":  # its numbers may be in a file of their own, which is not read
+                scale *= step.get("scale", (0, 0))[-2:]
         return in_metres(scale[0], scale[1], *(axis.get("unit") for axis in self.described[-2:]))
 
 
@@ -78,6 +83,14 @@ class OmeZarrSource(Source):
         leading = (slice(start, stop + 1) for start, stop in zip(first, last, strict=True))
         values = np.asarray(image.arrays[level][(*leading, *window.slices)])
         return bands_of(list(values.reshape(-1, window.rows, window.columns)), self.scenes[plane.scene])
+
+
+def _array(folder: Folder, path: str, version: str | None) -> zarr.Array[Any]:
+    array = zarr.open_array(FolderStore(folder), path=path, mode="r")
+    # These versions put chunks in folders before zarr could say so, and a missing chunk is read as zeros.
+    if version in ("0.2", "0.3") and array.metadata.zarr_format == 2 and folder.is_folder(f"{path}/0"):
+        return zarr.Array(zarr.AsyncArray(replace(array.metadata, dimension_separator="/"), array.store_path))
+    return array
 
 
 def _images(folder: Folder, path: str, attributes: dict[str, Any]) -> Iterator[_Image]:
