@@ -82,6 +82,19 @@ def tiff_pages(*pages):
     return file.getvalue()
 
 
+def whole(data):
+    """The one scene, its values and where they are valid."""
+    with open_source(None, "", data=data) as source:
+        (scene,) = source.scenes
+        return scene, *source.read()
+
+
+def written(values, **options):
+    file = BytesIO()
+    tifffile.imwrite(file, values, **options)
+    return file.getvalue()
+
+
 def microscope_tiff(image, axes, **options):
     """Pass `imagej=True` or `ome=True`."""
     file = BytesIO()

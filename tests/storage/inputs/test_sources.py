@@ -19,26 +19,24 @@ from ifsce.storage.inputs.images import decode
 from ifsce.storage.inputs.sources import Plane, Window, open_source, source_id
 from ifsce.storage.store.checksums import digest
 from tests import samples
-from tests.samples import PLACES, UTM, geotiff, microscope_tiff, noise, patches, tiff, tiff_pages
+from tests.samples import (
+    PLACES,
+    UTM,
+    geotiff,
+    microscope_tiff,
+    noise,
+    patches,
+    tiff,
+    tiff_pages,
+    whole,
+    written,
+)
 
 approx = pytest.approx
 
 
 def opened(data, **options):
     return open_source(None, "", data=data, **options)
-
-
-def whole(data):
-    """The one scene, its values and where they are valid."""
-    with opened(data) as source:
-        (scene,) = source.scenes
-        return scene, *source.read()
-
-
-def written(values, **options):
-    file = BytesIO()
-    tifffile.imwrite(file, values, **options)
-    return file.getvalue()
 
 
 @st.composite

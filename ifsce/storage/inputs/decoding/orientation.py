@@ -56,6 +56,14 @@ def stored_window(
     return (left, top, columns, rows) if swap else (top, left, rows, columns)
 
 
+def stored_grid(rows: int, columns: int, orientation: int) -> Pixels:
+    """The matrix from an upright point's (x, y, 1) to its place in a file of these rows and columns."""
+    swap, row_step, column_step = _TURNS.get(orientation, (False, 1, 1))
+    height, width = turned_shape(rows, columns, orientation)
+    x, y = (column_step, 0, width * (column_step < 0)), (0, row_step, height * (row_step < 0))
+    return np.array([y, x, (0, 0, 1)] if swap else [x, y, (0, 0, 1)])
+
+
 def upright(image: Pixels, orientation: int) -> Pixels:
     """Turn a (rows, columns, channels) image as a viewer does."""
     if orientation not in _TURNS:

@@ -1,12 +1,18 @@
 """A GeoTIFF's place on the map, read from its tags and written to a mask's (OGC GeoTIFF 1.1).
 
-The keys that define the CRS are carried as they are, so no library of projections is needed.
+The keys that define the CRS are carried as they are, so no library of projections is needed to place a mask.
 """
 
 import json
-from math import cos, cosh, hypot, isfinite, pi, radians, sin, sqrt
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from math import cos, cosh, hypot, isclose, isfinite, pi, radians, sin, sqrt
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ifsce.storage.inputs.decoding.orientation import stored_grid
 from ifsce.storage.inputs.sources.scene import Georeference
 
 if TYPE_CHECKING:
@@ -25,11 +31,12 @@ Keys = dict[int, Any]  # each a whole number, a list of floats or a text
 Tag = tuple[int, str, Any]  # a code, a `struct` format letter, and the values
 
 
-def georeference_of(page: TiffPage) -> Georeference | None:
-    """None for a file that has no place, or only control points."""
+def georeference_of(page: TiffPage, orientation: int) -> Georeference | None:
+    """Of the upright picture, where GDAL puts its pixels. None for a file with only control points."""
     scale, tie, matrix = (page.tags.valueof(code) for code in (_SCALE, _TIEPOINT, _MATRIX))
-    if scale is not None and tie is not None and len(tie) == 6:
-        a, b, c, d, e, f = scale[0], 0, tie[3] - tie[0] * scale[0], 0, -scale[1], tie[4] + tie[1] * scale[1]
+    if scale is not None and tie is not None and len(tie) >= 6 and scale[0] and scale[1]:
+        a, b, d, e = scale[0], 0, 0, -abs(scale[1])  # GDAL takes a negative scale for a slip
+        c, f = tie[3] - tie[0] * a, tie[4] - tie[1] * e
     elif matrix is not None and len(matrix) == 16:
         a, b, _, c, d, e, _, f = matrix[:8]
     else:
@@ -41,8 +48,34 @@ def georeference_of(page: TiffPage) -> Georeference | None:
         c, f = c - (a + b) / 2, f - (d + e) / 2
     is_projected = _PROJECTED in keys or keys.get(_MODEL) == _IS_PROJECTED
     code = keys.get(_PROJECTED if is_projected else _GEOGRAPHIC, 0)
-    crs = f"EPSG:{code}" if 0 < code < _USER_DEFINED else ""
-    return Georeference(crs, tuple(map(float, (a, b, c, d, e, f))), json.dumps(keys, separators=(",", ":")))
+    is_named = 0 < code < _USER_DEFINED and not (is_projected and _overrides_unit(code, _unit_of(keys)))
+    transform = np.array([[a, b, c], [d, e, f]], float) @ stored_grid(
+        page.imagelength, page.imagewidth, orientation
+    )
+    return Georeference(
+        f"EPSG:{code}" if is_named else "",
+        tuple(transform.ravel().tolist()),
+        json.dumps(keys, separators=(",", ":")),
+    )
+
+
+def _unit_of(keys: Keys) -> float:
+    """The metres in a projection's unit; 0 if the keys state none."""
+    return _METRES.get(keys.get(_UNIT, 0)) or float(keys.get(_UNIT_SIZE, [0])[0])
+
+
+@cache
+def _overrides_unit(code: int, metres: float) -> bool:
+    """As when a State Plane zone has the code for metres, and coordinates in feet. Only `geo` knows most."""
+    if not metres or code in _UTM or code in _WEB_MERCATOR:
+        return metres not in (0, 1)
+    if not find_spec("rasterio"):
+        return False
+    import rasterio
+
+    with suppress(rasterio.errors.CRSError), rasterio.Env():  # which keeps GDAL from printing its errors
+        return not isclose(rasterio.CRS.from_epsg(code).linear_units_factor[1], metres)
+    return False
 
 
 def _keys(page: TiffPage) -> Keys:
@@ -105,7 +138,7 @@ def pixel_size_of(place: Georeference, rows: int, columns: int) -> tuple[float, 
         cosine = 1 / cosh(y / _RADIUS)
         east, north = (radius / _RADIUS for radius in _radii(sqrt(1 - cosine**2), cosine))
         north *= cosine
-    elif unit := _METRES.get(keys.get(_UNIT, 0)) or keys.get(_UNIT_SIZE, [0])[0] or float(code in _UTM):
+    elif unit := _unit_of(keys) or float(code in _UTM):
         east = north = unit
     else:
         return None

@@ -38,7 +38,8 @@ class TiffSource(Source):
             raise cut_short("TIFF")
         pages = (level.keyframe for series in file.series for level in series.levels)
         masks = {(page.imagelength, page.imagewidth): page for page in pages if page.is_mask}
-        described = ome_xml.images_of(file.ome_metadata)
+        # tifffile makes no series of an image that has no pixels.
+        described = [each for each in ome_xml.images_of(file.ome_metadata) if each.findall("{*}TiffData")]
         ome = dict(zip(map(id, file.series), described, strict=False)) if found[0].kind == "ome" else {}
         self._stacks = [
             Sideways(series) if is_sideways(series) else Stack(series, masks, self.max_pixels)

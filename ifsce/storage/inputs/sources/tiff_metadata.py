@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from tifffile import TiffFile, TiffPage, TiffPageSeries
 
-from ifsce.storage.inputs.sources import ome_xml
+from ifsce.storage.inputs.sources import gdal_tags, ome_xml
 from ifsce.storage.inputs.sources.lengths import in_metres
 
 Names = Sequence[str | None]
 Size = tuple[float, float] | None
 
-_GDAL_TAG = 42112
 _CENTIMETRE = 3  # a value of the ResolutionUnit tag
 _CALIBRATED = ("ndpi", "qpi", "bif", "scn")  # the kinds of series whose resolution tags are true
 SLIDES = ("svs", "philips", *_CALIBRATED)
@@ -28,7 +26,10 @@ def describe(file: TiffFile, series: TiffPageSeries, ome: Element | None) -> tup
         meta = file.imagej_metadata or {}
         labels = meta.get("Labels") if meta.get("images") == meta.get("channels") else None
         names = [label.partition("\n")[0] for label in labels] if isinstance(labels, list) else []
-        return names, _from_resolution(page, meta.get("unit"))
+        unit = meta.get("unit")
+        if unit == "um" and page.resolutionunit == _CENTIMETRE:  # ImageJ then believes the tag
+            unit = "cm"
+        return names, _from_resolution(page, meta.get("yunit", unit), unit)
     if page.is_svs and (found := re.search(r"\|\s*MPP = ([\d.,]+)", page.description)):
         return (), in_metres(side := found[1].replace(",", "."), side, "um")
     if series.kind == "lsm" and (lsm := file.lsm_metadata):
@@ -36,18 +37,9 @@ def describe(file: TiffFile, series: TiffPageSeries, ome: Element | None) -> tup
     if page.is_fei and (scan := (file.fei_metadata or {}).get("Scan")):
         return (), in_metres(scan.get("PixelHeight"), scan.get("PixelWidth"), "m")
     is_calibrated = series.kind in _CALIBRATED and page.resolutionunit == _CENTIMETRE
-    return _gdal_names(page), _from_resolution(page, "cm") if is_calibrated else None
+    return gdal_tags.band_names(page), _from_resolution(page, "cm") if is_calibrated else None
 
 
-def _from_resolution(page: TiffPage, unit: object) -> Size:
+def _from_resolution(page: TiffPage, *units: object) -> Size:
     across, down = page.resolution
-    return in_metres(1 / down, 1 / across, unit) if across and down else None
-
-
-def _gdal_names(page: TiffPage) -> Names:
-    try:
-        items = ElementTree.fromstring(page.tags.valueof(_GDAL_TAG, "")).iterfind("Item[@role='description']")
-    except ElementTree.ParseError:
-        return ()
-    names = {item.get("sample"): item.text for item in items}
-    return [names.get(str(sample)) for sample in range(page.samplesperpixel)] if names else ()
+    return in_metres(1 / down, 1 / across, *units) if across and down else None

@@ -10,6 +10,7 @@ from ifsce.errors import ImageError
 from ifsce.storage.inputs.decoding.orientation import ORIENTATION_TAG
 from ifsce.storage.inputs.decoding.raster import CHANNELS, Pixels, Raster, Space, unreadable
 from ifsce.storage.inputs.decoding.ycbcr import from_ycbcr
+from ifsce.storage.inputs.sources.gdal_tags import has_data, is_false_color
 from ifsce.storage.inputs.sources.tiff_windows import JPEG
 
 # Values of the PhotometricInterpretation, ExtraSamples and Compression tags.
@@ -24,17 +25,20 @@ _SPACES: dict[int, Space] = {
     _CIELAB: "lab",
     9: "lab",
 }
-_NOT_ALPHA, _PREMULTIPLIED = 0, 1
+_PREMULTIPLIED, _STRAIGHT = 1, 2
 _APERIO_YCBCR = 33003  # JPEG 2000 that holds YCbCr, whatever the other tags say
-_NODATA_TAG, _PHOTOSHOP_TAG = 42113, 34377
+_PHOTOSHOP_TAG = 34377
+_PLANAR = 2  # a value of the PlanarConfiguration tag
+
+Sampler = Callable[[], Pixels]
 
 
 class Meaning(NamedTuple):
-    """Of a plane's samples: the first `channels` are read, and the next is alpha if `has_alpha`."""
+    """Of a plane's samples: the first `channels` that are not alpha are read."""
 
     space: Space
     channels: int
-    has_alpha: bool
+    alpha: int | None  # its place among the samples
     is_display: bool  # whether the profile, palette and inversion apply
     white: int | None
     dtype: str  # of the values that are handed over
@@ -44,9 +48,24 @@ class Meaning(NamedTuple):
     def is_photo(self) -> bool:
         return self.space != "bands" and self.dtype != "uint16"
 
+    @property
+    def kept(self) -> list[int]:
+        """The places of the channels, and then that of alpha."""
+        channels = [at for at in range(self.channels + 1) if at != self.alpha][: self.channels]
+        return channels if self.alpha is None else [*channels, self.alpha]
 
-def meaning_of(page: TiffPage, pages: int, is_display: bool, typical: Callable[[], Pixels]) -> Meaning:
-    """A plane has `pages` pages like this one, as its channels. `typical` reads some of its samples."""
+    def taken(self, samples: Pixels) -> Pixels:
+        """Those that are `kept`, with no copy if they are in order."""
+        kept = self.kept
+        return (
+            samples[..., : len(kept)]
+            if kept[-1] == len(kept) - 1 == max(kept)
+            else samples.take(kept, axis=2)
+        )
+
+
+def meaning_of(page: TiffPage, pages: int, is_display: bool, glimpse: Sampler, typical: Sampler) -> Meaning:
+    """A plane has `pages` pages like this one, as its channels. A `glimpse` is cheaper than `typical`."""
     if page.photometric not in _SPACES:
         raise unreadable(f"a TIFF in the colour model {getattr(page.photometric, 'name', page.photometric)}")
     dtype = np.dtype(np.uint8 if page.dtype == bool else page.dtype)
@@ -54,33 +73,54 @@ def meaning_of(page: TiffPage, pages: int, is_display: bool, typical: Callable[[
     if total < CHANNELS[space]:
         raise ImageError(f"The TIFF file is damaged: it has too few channels for {space.upper()}.")
     if pages > 1:
-        return Meaning("bands", pages * total, False, False, None, dtype.name, False)
+        return Meaning("bands", pages * total, None, False, None, dtype.name, False)
     if space == "inverted grey" and not is_display:
         space = "grey"
-    has_alpha = total > CHANNELS[space] and page.extrasamples[-1:] != (_NOT_ALPHA,)
-    if page.photometric < _RGB and not page.extrasamples:
-        has_alpha = total in (2, 4) and is_display
-    if total == 4 and not has_alpha and dtype == np.uint8 and space != "cmyk":
-        has_alpha = _is_stencil(typical()[..., 3])
-    count, is_rgb = total - has_alpha, CHANNELS[space] > 1
+    alpha = _alpha_of(page, space, is_display, glimpse, typical)
+    count, is_rgb = total - (alpha is not None), CHANNELS[space] > 1
     has_palette = page.photometric == _PALETTE and is_display
     # The further bands of a print or a Photoshop file are spot colours and saved selections.
     if count > CHANNELS[space] and (space in ("cmyk", "lab") or has_palette or _PHOTOSHOP_TAG in page.tags):
-        count, has_alpha = CHANNELS[space], False
+        count, alpha = CHANNELS[space], alpha if any(page.extrasamples) else None
     if space == "grey" and count == 3:  # GDAL and microscopes write plain RGB as grey with further bands
         space = "rgb"
+    if space == "rgb" and is_false_color(page):
+        return Meaning("bands", count, alpha, False, None, dtype.name, False)
     if space == "lab":
         if dtype.kind not in "iu" or dtype.itemsize > 2:
             raise unreadable(f"a Lab TIFF of {dtype} values")
         name = "uint8" if dtype.itemsize == 1 else "float32"
-        return Meaning(space, count, has_alpha, True, 256**dtype.itemsize - 1, name, True)
+        return Meaning(space, count, alpha, True, 256**dtype.itemsize - 1, name, True)
     if count != CHANNELS[space] or dtype.kind != "u" or dtype.itemsize > 2:
-        return Meaning("bands", count, has_alpha, False, None, dtype.name, space == "rgb" and is_rgb)
+        return Meaning("bands", count, alpha, False, None, dtype.name, space == "rgb" and is_rgb)
     # tifffile itself widens packed samples of unequal depths, such as RGB565.
     bits = page.bitspersample if isinstance(page.bitspersample, int) else 8 * dtype.itemsize
     name = "uint8" if bits <= 8 or has_palette else "uint16" if bits == 16 else "float32"
     white = 2**bits - 1 if bits < 16 else None
-    return Meaning(space, count, has_alpha, is_display, white, name, has_palette or CHANNELS[space] > 1)
+    return Meaning(space, count, alpha, is_display, white, name, has_palette or CHANNELS[space] > 1)
+
+
+def _alpha_of(
+    page: TiffPage, space: Space, is_display: bool, glimpse: Sampler, typical: Sampler
+) -> int | None:
+    total, flags = page.samplesperpixel, page.extrasamples
+    if total == CHANNELS[space]:
+        return None
+    # GDAL flags the fourth of any four 8-bit bands as alpha, and tifffile that of any four planes.
+    is_array = page.planarconfig == _PLANAR and (page.is_shaped or page.is_ome)
+    if total == 4 and flags == (_STRAIGHT,) and (page.is_geotiff or is_array):
+        return None if all(_is_measured(read()[..., 3]) for read in (glimpse, typical)) else 3
+    if any(flags):
+        return max(CHANNELS[space], total - len(flags) + [*map(bool, flags)].index(True))
+    if not flags and (page.photometric >= _RGB or (total in (2, 4) and is_display)):
+        return total - 1
+    return 3 if total == 4 and page.dtype == np.uint8 and _is_stencil(typical()[..., 3]) else None
+
+
+def _is_measured(band: Pixels) -> bool:
+    """Where alpha is not 0, most of it has its largest value."""
+    shown = band[band > 0]
+    return bool(shown.size and (shown == shown.max()).mean() < 0.5)
 
 
 def _is_stencil(band: Pixels) -> bool:
@@ -93,9 +133,9 @@ def orientation_of(page: TiffPage) -> int:
 
 
 def raster_of(samples: Pixels, page: TiffPage, meaning: Meaning) -> Raster:
-    valid = _has_data(samples[..., : meaning.channels], page)
-    samples = samples[..., : meaning.channels + meaning.has_alpha]
-    if meaning.space == "bands" and meaning.has_alpha:
+    samples = meaning.taken(samples)
+    valid = has_data(samples[..., : meaning.channels], page)
+    if meaning.space == "bands" and meaning.alpha is not None:
         # Such alpha has no stated scale, and serves only to mark the pixels that have no data.
         samples, shows = samples[..., :-1], samples[..., -1] > 0
         valid = shows if valid is None else valid & shows
@@ -111,7 +151,7 @@ def raster_of(samples: Pixels, page: TiffPage, meaning: Meaning) -> Raster:
         page.iccprofile if meaning.is_display else None,
         orientation_of(page),
         meaning.white,
-        page.extrasamples[-1:] == (_PREMULTIPLIED,),
+        _PREMULTIPLIED in page.extrasamples,
         page.compression in JPEG,
         _palette(page) if has_palette else None,
         valid,
@@ -125,28 +165,6 @@ def with_mask(raster: Raster, shows: Pixels) -> Raster:
         return raster._replace(valid=shows if raster.valid is None else raster.valid & shows)
     opaque = raster.samples.dtype.type(raster.white or np.iinfo(raster.samples.dtype).max)
     return raster._replace(samples=np.dstack([raster.samples, shows * opaque]))
-
-
-def _has_data(samples: Pixels, page: TiffPage) -> Pixels | None:
-    """GDAL's nodata. An unsigned one, such as 0, is also a real value, so every band must have it."""
-    if (text := page.tags.valueof(_NODATA_TAG)) is None:
-        return None
-    try:
-        nodata = float(str(text).replace(",", "."))
-    except ValueError:
-        return None
-    if samples.dtype.kind == "f":
-        limits = np.finfo(samples.dtype)  # a type's extreme is often written with too few digits
-        is_extreme = abs(abs(nodata) / float(limits.max) - 1) < 1e-5
-        nodata = np.sign(nodata) * float(limits.max) if is_extreme else nodata
-    elif nodata.is_integer():
-        nodata = int(nodata)
-    combine = np.logical_or if samples.dtype.kind == "u" else np.logical_and
-    with np.errstate(over="ignore"):
-        valid: Pixels = samples[..., 0] != nodata
-        for channel in range(1, samples.shape[2]):
-            combine(valid, samples[..., channel] != nodata, out=valid)
-    return valid
 
 
 def _palette(page: TiffPage) -> Pixels:

@@ -1,6 +1,7 @@
 """One series of a TIFF as a scene: which of its pages make a plane, at each level."""
 
 from functools import cached_property
+from itertools import zip_longest
 from math import prod
 
 import numpy as np
@@ -29,6 +30,7 @@ _TYPICAL_PIXELS, _TYPICAL_SIDE = 2**24, 512
 # The kinds of series that are plain pictures. The others come from instruments.
 _PICTURES = ("generic", "uniform", "shaped")
 _MOST_BANDS = 16
+_GLIMPSE_SIDE = 64
 
 
 def _axes(series: TiffPageSeries) -> Axes:
@@ -65,16 +67,20 @@ class Stack:
         for level in self.levels:
             tiff_windows.check(level.keyframe)
         is_display = series.kind in _PICTURES
-        self.meaning = meaning_of(self.page, self.axes.channels, is_display, lambda: self._typical)
+        self.meaning = meaning_of(
+            self.page, self.axes.channels, is_display, self._glimpse, lambda: self._typical
+        )
 
     def describe(self, names: Names, pixel_size: Size) -> Scene:
         meaning, page = self.meaning, self.page
         if meaning.space != "bands" and meaning.is_rgb:
             channels: tuple[str, ...] = RGB
         else:
-            channels = channel_names(meaning.channels, names or (RGB if meaning.is_rgb else ()))
+            named = [name for at, name in enumerate(names) if at != meaning.alpha]
+            pairs = zip_longest(named, RGB if meaning.is_rgb else ())
+            channels = channel_names(meaning.channels, [name or color for name, color in pairs])
         levels = tuple(self._shape(level) for level in range(len(self.levels)))
-        place = geotiff.georeference_of(page) if self.orientation == 1 else None
+        place = geotiff.georeference_of(page, self.orientation)
         if pixel_size and turned_shape(0, 1, self.orientation)[0]:
             pixel_size = pixel_size[::-1]
         return Scene(
@@ -98,16 +104,17 @@ class Stack:
         elif self.series.kind in SLIDES:  # a scanner may skip bare glass
             raster = raster._replace(valid=tiff_windows.scanned(page, window))
         is_one_picture = self.series.size == page.size == window.rows * window.columns * page.samplesperpixel
-        needs_depth = self.meaning.has_alpha or raster.profile or raster.space == "inverted grey"
+        needs_depth = self.meaning.alpha is not None or raster.profile or raster.space == "inverted grey"
         if needs_depth and self.meaning.dtype == "uint16" and not is_one_picture:
-            return raster._replace(
-                typical=self._typical[..., : self.meaning.channels + self.meaning.has_alpha]
-            )
+            return raster._replace(typical=self.meaning.taken(self._typical))
         return raster
 
     def _shape(self, level: int) -> tuple[int, int]:
         page = self.levels[level].keyframe
         return turned_shape(page.imagelength, page.imagewidth, self.orientation)
+
+    def _glimpse(self) -> Pixels:
+        return self._patch(2, 2, _GLIMPSE_SIDE)
 
     @cached_property
     def _typical(self) -> Pixels:
@@ -115,11 +122,15 @@ class Stack:
         rows, columns = self.page.imagelength, self.page.imagewidth
         if rows * columns <= _TYPICAL_PIXELS:
             return self._samples(Plane(), 0, Window(0, 0, rows, columns))
-        height, width = min(rows, _TYPICAL_SIDE), min(columns, _TYPICAL_SIDE)
-        corners = [
-            ((rows - height) * y // 4, (columns - width) * x // 4) for y in (1, 2, 3) for x in (1, 2, 3)
-        ]
-        return np.vstack([self._samples(Plane(), 0, Window(*corner, height, width)) for corner in corners])
+        return np.vstack([self._patch(y, x, _TYPICAL_SIDE) for y in (1, 2, 3) for x in (1, 2, 3)])
+
+    def _patch(self, y: int, x: int, side: int) -> Pixels:
+        """A square of the first plane, `y` quarters of the way down and `x` across."""
+        rows, columns = self.page.imagelength, self.page.imagewidth
+        height, width = min(rows, side), min(columns, side)
+        return self._samples(
+            Plane(), 0, Window((rows - height) * y // 4, (columns - width) * x // 4, height, width)
+        )
 
     def _samples(self, plane: Plane, level: int, window: Window) -> Pixels:
         parts = []

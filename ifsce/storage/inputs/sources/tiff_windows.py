@@ -7,6 +7,7 @@ import numpy as np
 from tifffile import TIFF, FileHandle, TiffFrame, TiffPage
 
 from ifsce.storage.inputs.decoding.raster import Pixels, cut_short, unreadable
+from ifsce.storage.inputs.sources.gdal_tags import nodata_of
 from ifsce.storage.inputs.sources.scene import Window
 
 JPEG = (6, 7, 33007, 34892)  # values of the Compression tag
@@ -118,6 +119,7 @@ def _read_segments(
     ]
     offsets, counts = page.dataoffsets, page.databytecounts
     spans = [(offsets[number] + shift, counts[number] if offsets[number] else 0) for number in numbers]
+    fill = nodata_of(key) or 0  # of the tiles that the file leaves out
     decode, tables, header = key.decode, page.jpegtables, key.jpegheader
     for at, data in _read_spans(page.parent.filehandle, spans):
         segment, (plane, _, y, x, _), _ = decode(
@@ -125,7 +127,7 @@ def _read_segments(
         )
         y0, y1, x0, x1 = max(y, top), min(y + height, bottom), max(x, left), min(x + width, right)
         result[plane, y0 - top : y1 - top, x0 - left : x1 - left] = (
-            key.nodata if segment is None else segment[depth % thickness, y0 - y : y1 - y, x0 - x : x1 - x]
+            fill if segment is None else segment[depth % thickness, y0 - y : y1 - y, x0 - x : x1 - x]
         )
 
 
