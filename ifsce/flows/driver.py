@@ -21,6 +21,7 @@ from ifsce.flows.earlier_results.stale_masks import Sweep
 from ifsce.flows.earlier_results.succession import Succession, with_absolute_paths
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.jobs.checkpoints import prefixes
+from ifsce.flows.jobs.headers import DECODING
 from ifsce.flows.jobs.segmenting import Done, Segmenting
 from ifsce.flows.jobs.worker_access import check_reach
 from ifsce.flows.plan import StoreIndex
@@ -253,7 +254,7 @@ class Driver:
     def catalog(self) -> Catalog:
         items = list(self._items.values())
         settings, root = self.settings.as_dict() | {"sample": self._sample}, self._inputs.reader.root.location
-        catalog = Catalog(settings, root, self._prefixes, items, dormant=self._dormant)
+        catalog = Catalog(settings, root, self._prefixes, items, dormant=self._dormant, decoding=DECODING)
         if self._settled and self._settled.origin:
             catalog.fitted_to = list(self._settled.origin)
         catalog.measures = self._measures.prefixes if self._measures else {}

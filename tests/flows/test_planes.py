@@ -8,6 +8,12 @@ from PIL import Image
 
 import ifsce
 from ifsce.cli.main import main
+from ifsce.flows import driver
+from ifsce.flows.discovery import listing
+from ifsce.flows.jobs import headers
+from ifsce.storage.backends import disk
+from ifsce.storage.inputs.sources import tiff_samples
+from tests.samples import UTM, geotiff, noise
 from tests.scenes import collection, computed, masks, save, scene, table
 
 SHAPE = (48, 64)
@@ -163,3 +169,15 @@ def test_a_negative_range_and_a_reference_without_ome(tmp_path, out):
     flags = ["--range", "-1000,1000", "--truth", tmp_path / "truth", "-k", 2, "--workers", 0, "--out", out]
     assert main(["run", *map(str, [tmp_path / "a.ome.tif", *flags])]) == 0
     assert (ifsce.open_run(out).settings.range, table(out)[0]["miou"]) == ((-1000, 1000), "1.0")
+
+
+def test_a_file_is_described_again_by_a_release_that_reads_it_otherwise(tmp_path, monkeypatch):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.tif").write_bytes(geotiff(noise(channels=4), **UTM))
+    monkeypatch.setattr(disk, "_CLOCK_STEP_NS", 0)  # so that the catalog is believed at once
+    with monkeypatch.context() as earlier:
+        earlier.setattr(tiff_samples, "_is_measured", lambda band: False)
+        for module in headers, listing, driver:
+            earlier.setattr(module, "DECODING", 2)
+        assert not run(tmp_path / "in", tmp_path / "out")["a.tif"].labels.all()
+    assert run(tmp_path / "in", tmp_path / "out")["a.tif"].labels.all()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ifsce.flows.discovery.inputs import Inputs
-from ifsce.flows.jobs.headers import READ_WHOLE, band_samples, identity, survey
+from ifsce.flows.jobs.headers import DECODING, READ_WHOLE, band_samples, identity, survey
 from ifsce.flows.plan import USUAL_BATCH, cut
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
@@ -81,7 +81,7 @@ def _scales_alike(old: Catalog, now: RunSettings) -> bool:
 def _known(old: Catalog, inputs: Inputs) -> dict[str, list[Item]]:
     """By file, the items that the last run found, if this one would find the same."""
     before, now = RunSettings.of(old.settings), inputs.reader.settings
-    if old.root != inputs.reader.root.location or not _reads_alike(old, now):
+    if old.root != inputs.reader.root.location or old.decoding != DECODING or not _reads_alike(old, now):
         return {}
     same_scales = _scales_alike(old, now)
     known, outdated = defaultdict(list), set()

@@ -21,7 +21,7 @@ READ_WHOLE = 2**25  # bytes; of a larger file, only the header is held in memory
 
 _SCALE_PLANES = 32
 # It is part of the id of all but 8-bit photographs. Raise it when such a file would give other values.
-_DECODING = 2
+DECODING = 3
 
 
 def survey(reader: Reader, files: list[tuple[Item, bool]]) -> list[Item]:
@@ -66,7 +66,7 @@ def _survey(reader: Reader, given: tuple[Item, bool]) -> list[Item]:
 def identity(item: Item, reader: Reader) -> str:
     """The id of an image whose values depend on more than its file's bytes."""
     planes = item.plane and item.plane[2] is None and reader.settings.planes
-    parts = [item.content, _DECODING, item.plane, planes, reader.settings.level, item.scale]
+    parts = [item.content, DECODING, item.plane, planes, reader.settings.level, item.scale]
     return digest(json.dumps(parts, sort_keys=True).encode())
 
 

@@ -122,6 +122,7 @@ class Catalog:
     fitted_to: list[Any] | None = None  # the palette's `Origin`, while it may be fitted again unasked
     grouping: str = ""  # changes with the palette as far as that decides labels, and so with no name
     measures: dict[str, str] = field(default_factory=dict)  # where each kind of measurement is stored
+    decoding: int = 0  # the version of the readers that described the items
     format: int = FORMAT
 
     @property
