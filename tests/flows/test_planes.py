@@ -181,3 +181,10 @@ def test_a_file_is_described_again_by_a_release_that_reads_it_otherwise(tmp_path
             earlier.setattr(module, "DECODING", 2)
         assert not run(tmp_path / "in", tmp_path / "out")["a.tif"].labels.all()
     assert run(tmp_path / "in", tmp_path / "out")["a.tif"].labels.all()
+
+
+def test_a_lone_image_of_many_bands_is_segmented_once(tmp_path):
+    inputs = stack(tmp_path / "in/a.tif", [frame(square(4 * band), band) for band in range(5)], "CYX")
+    run(inputs, tmp_path / "out")
+    run(inputs, tmp_path / "out")
+    assert not any(computed(tmp_path / "out").values())

@@ -115,7 +115,7 @@ def _share_projections(
     for bands, group in groups.items():
         files, before = min(len({item.file_path for item in group}), _PROJECTION_IMAGES), standing.get(bands)
         if before and files < 2 * before.get("files", 1):
-            shared = {"projection": before["projection"], "files": before.get("files", 1)}
+            shared = {key: before[key] for key in ("projection", "files") if key in before}
         elif files > 1 and (found := _projection(group, inputs, pool)):
             shared = {"projection": found, "files": files}
             if before:
