@@ -44,8 +44,8 @@ def _survey(reader: Reader, given: tuple[Item, bool]) -> list[Item]:
                 stamp = reader.stamp(file)
             _give_scales(reader, items, source, mask)
         if in_parts or not is_small:
-            content = reader.content(file)
-            if reader.stamp(file) != stamp or (data and content != reader.files(file).content):
+            described, content = content, reader.content(file)
+            if reader.stamp(file) != stamp or (data and content != described):
                 raise ImageError(CHANGED)
     except ImageError as error:
         return [replace(file, outcome=Outcome("failed", str(error)))]

@@ -27,7 +27,6 @@ from ifsce.storage.inputs.labels import open_labels
 from ifsce.storage.inputs.sources import Georeference, Window, open_source
 from ifsce.storage.inputs.zones import is_geojson, parse_geojson
 from ifsce.storage.outputs.masks import MaskFile, open_mask
-from ifsce.storage.outputs.tiff_masks import encode_tiff_mask
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.checksums import digest
 
@@ -140,6 +139,8 @@ class MeasuredImage(ExitStack):
     def _georeference(self) -> maps.Georeference | None:
         if not self.item.georeference:
             return None
+        from ifsce.storage.outputs.tiff_masks import encode_tiff_mask
+
         place = Georeference(*self.item.georeference)
         # A system with no code is spelt out in GeoTIFF keys, which GDAL reads only from a file.
         dot = np.ones((1, 1), np.uint8), np.zeros((1, 3), np.uint8)

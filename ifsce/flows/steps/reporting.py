@@ -35,7 +35,7 @@ from ifsce.storage.store.heartbeat import exclusive
 # The least confident images get their pictures however short the run: so many, up to so many pixels.
 ALWAYS, _ALWAYS_PIXELS = 36, 8_000_000
 
-_SHARE = 0.06  # of a run's time; the rest of the promised 15% covers wrong estimates
+_SHARE = 0.025  # of a run's time, which leaves room for wrong estimates within the promised 15%
 _PACK_IMAGES, _PACK_PIXELS = 32, 6_000_000  # so that the page loads a pack in a blink
 _VIEW_PIXELS = 1_000_000  # about the most that a picture has
 _SLIGHT_PIXELS = 40_000_000  # drawn in less time than a cluster takes to start

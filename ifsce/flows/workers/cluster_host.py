@@ -21,10 +21,14 @@ _LOOPBACK: dict[str, Any] = {
 }
 _SETTINGS = {
     "distributed.scheduler.allowed-failures": 0,  # the pool retries, and finds the image to blame
-    # Dask's own list also has glibc hand memory back at once, which makes every large array slow to fill.
-    "distributed.nanny.pre-spawn-environ": dict.fromkeys(
-        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-    ),
+    "distributed.nanny.pre-spawn-environ": {
+        **dict.fromkeys(
+            ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+        ),
+        # Dask has glibc hand memory back at once. With these, one batch's memory serves the next.
+        "MALLOC_MMAP_THRESHOLD_": str(2**25),
+        "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    },
     # These three feed a dashboard that is not served, and take a few percent of each process.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",

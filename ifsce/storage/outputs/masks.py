@@ -52,7 +52,7 @@ def encode_mask(labels: NDArray[Any], colors: NDArray[Any]) -> bytes:
 
     The rows go unfiltered. Pillow tries every filter on each, takes four times as long, and gains nothing.
     """
-    from imagecodecs import deflate_encode
+    from imagecodecs import zlibng_encode
 
     height, width = labels.shape
     bits = next(bits for bits in (2, 4, 8, 16) if len(colors) < 2**bits)
@@ -62,7 +62,7 @@ def encode_mask(labels: NDArray[Any], colors: NDArray[Any]) -> bytes:
         chunks.append((b"PLTE", bytes(3) + colors.astype("u1").tobytes()))
         if labels.min() == 0:
             chunks.append((b"tRNS", bytes(1)))
-    chunks.append((b"IDAT", bytes(deflate_encode(_rows(labels, bits).tobytes(), level=1))))
+    chunks.append((b"IDAT", bytes(zlibng_encode(_rows(labels, bits).tobytes(), level=2))))
     head = _SIGNATURE + b"".join(png_chunk(*chunk) for chunk in chunks)
     return b"".join(signed([head]))
 

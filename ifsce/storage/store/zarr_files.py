@@ -6,15 +6,18 @@ takes to segment a photograph.
 
 import json
 from collections.abc import Sequence
+from compression import zstd
 from functools import cache
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from imagecodecs import zstd_encode
 from numpy.typing import NDArray
 
 _LEVEL = 1
+# Where under this share of the values repeat the one before, as in a photograph's colour bins, zstd finds
+# little. Skimming those takes half the time, for a quarter more space.
+_SMOOTH, _SKIMMING, _PROBES = 2 / 3, -10, 2048
 
 type_name = cache(attrgetter("name"))  # NumPy spells a type's name anew each time
 
@@ -44,7 +47,10 @@ def array_file(values: NDArray[Any], chunk_shape: Sequence[int], **optional: Any
 def chunk_file(values: NDArray[Any]) -> bytes:
     """The values must fill the chunk, even on the array's edge."""
     little = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
-    return bytes(zstd_encode(cast(bytes, little.reshape(-1).view(np.uint8)), level=_LEVEL))
+    flat = little.reshape(-1)
+    step = len(flat) // _PROBES | 1
+    is_rough = step > 1 and (flat[:-1:step] == flat[1::step]).mean() < _SMOOTH
+    return zstd.compress(flat.view(np.uint8).data, _SKIMMING if is_rough else _LEVEL)
 
 
 def _node(kind: str, **metadata: Any) -> bytes:

@@ -2,8 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterator
-from itertools import takewhile
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from ifsce.storage.inputs.decoding.raster import Header, Pixels, Raster, cut_sho
 
 _END, _SCAN, _APP1, _APP2 = 0xD9, 0xDA, 0xE1, 0xE2
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_DESCRIBING = _FRAMES | {_APP1, _APP2}
 _LOSSLESS = (0xC3, 0xCB)
 _COLORS = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _STRAY_BYTES = 16  # some webcams leave a few after every picture
@@ -30,23 +30,25 @@ class _Segment(NamedTuple):
 
 
 def read_header(data: bytes) -> Header:
-    segments = list(takewhile(lambda segment: segment.marker != _SCAN, _segments(data)))
+    segments = list(_segments(data, _DESCRIBING, _SCAN))
     frame = next((segment for segment in segments if segment.marker in _FRAMES), None)
     if frame is None:
         raise ImageError("The JPEG file is damaged: it holds no picture.")
     bits, rows, columns, channels = struct.unpack_from(">BHHB", data, frame.start)
+    exif = next(_contents(data, segments, _APP1, b"Exif\0\0"), None)
+    orientation = exif_orientation(exif) if exif else 1
 
     def load() -> Raster:
         usual = bits == 8 and channels in _COLORS and frame.marker not in _LOSSLESS
         samples = _checked(data, _COLORS[channels]) if usual else None
-        return _raster(data, segments, _unchecked(data) if samples is None else samples, bits)
+        return _raster(data, segments, _unchecked(data) if samples is None else samples, bits, orientation)
 
     dtype = "uint8" if bits <= 8 else "uint16" if bits == 16 else "float32"
-    return Header(rows, columns, load, channels < 3, dtype, _orientation(data, segments))
+    return Header(rows, columns, load, channels < 3, dtype, orientation)
 
 
-def _segments(data: bytes) -> Iterator[_Segment]:
-    """Walk to the first picture's end marker. Previews, gain maps and videos come after that."""
+def _segments(data: bytes, wanted: Container[int], last: int) -> Iterator[_Segment]:
+    """Walk to `last`, or the first picture's end marker. Previews, gain maps and videos come after that."""
     position = 2
     while found := _MARKER.search(data, position):
         marker, after = data[found.end() - 1], found.end()
@@ -56,13 +58,16 @@ def _segments(data: bytes) -> Iterator[_Segment]:
         position = after + max(2, int.from_bytes(data[after : after + 2]))
         if position > len(data):
             break
-        yield _Segment(marker, after + 2, position)
+        if marker == last:
+            return
+        if marker in wanted:
+            yield _Segment(marker, after + 2, position)
     raise cut_short("JPEG")
 
 
 def _picture(data: bytes) -> bytes:
     """The file up to its end marker, which a file that is cut short lacks."""
-    *_, end = _segments(data)
+    (end,) = _segments(data, (), _END)
     return data[: end.start - 2]
 
 
@@ -109,12 +114,7 @@ def _contents(data: bytes, segments: list[_Segment], marker: int, prefix: bytes)
             yield data[segment.start + len(prefix) : segment.stop]
 
 
-def _orientation(data: bytes, segments: list[_Segment]) -> int:
-    return exif_orientation(next(_contents(data, segments, _APP1, b"Exif\0\0"), b""))
-
-
-def _raster(data: bytes, segments: list[_Segment], samples: Pixels, bits: int) -> Raster:
-    orientation = _orientation(data, segments)
+def _raster(data: bytes, segments: list[_Segment], samples: Pixels, bits: int, orientation: int) -> Raster:
     # A large profile is split into parts, each led by its number and the count of parts.
     profile = b"".join(part[2:] for part in sorted(_contents(data, segments, _APP2, b"ICC_PROFILE\0")))
     space, white = grey_or_rgb(samples), 2**bits - 1
