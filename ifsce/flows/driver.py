@@ -24,7 +24,7 @@ from ifsce.flows.jobs.checkpoints import prefixes
 from ifsce.flows.jobs.headers import DECODING
 from ifsce.flows.jobs.segmenting import Done, Segmenting
 from ifsce.flows.jobs.worker_access import check_reach
-from ifsce.flows.plan import StoreIndex
+from ifsce.flows.plan import StoreIndex, load
 from ifsce.flows.progress import Progress
 from ifsce.flows.steps.measuring import Measures
 from ifsce.flows.steps.reporting import report_run
@@ -127,14 +127,11 @@ class Driver:
     def discover(self) -> None:
         """Find the images in the inputs, and give each its id. Only new and changed files are read."""
         self._old = old = Catalog.load(self.store)
-        self._had_failures = any(item.outcome and not item.has_result for item in old.items)
         self._pool.expects_crashes = self._follows_a_stop or any(i.outcome == CRASHED for i in old.items)
         self._succession = Succession(self.out, old, self.settings, self._inputs.reader.root.location)
         entries = self._succession.choose(self._inputs.listed, self._inputs.entries)
         self.heartbeat.total = len(entries)
-        items = list_items(
-            self._inputs, entries, old, self._pool, self.progress, is_safe=not self._follows_a_stop
-        )
+        items = list_items(self._inputs, entries, old, self._pool, self.progress)
         self._items = {item.path: item for item in self._succession.choose_planes(items)}
         self.heartbeat.total = len(self._items)
         self._succession.check(self._items.values())
@@ -143,9 +140,7 @@ class Driver:
         """Settle the collection's classes: the given ones, the earlier run's, or a new fit."""
         items = list(self._items.values())
         if self.settings.examples and self.settings.sample:  # which may lack the marked images
-            items = list_items(
-                self._inputs, self._inputs.marked, self._old, self._pool, self.progress, is_safe=False
-            )
+            items = list_items(self._inputs, self._inputs.marked, self._old, self._pool, self.progress)
         self._settled = settle(self._fan_out(StoreIndex()), self._old, items, self.progress)
         self._palette = self._settled.palette if self._settled else None
 
@@ -184,8 +179,9 @@ class Driver:
             lambda item: Done({item.path: CRASHED}, Counter()),
         )
         whole = [item for item in self._todo if not item.is_tiled]
+        worth = load(len(whole), sum(item.pixels for item in whole), by_palette=self._palette is not None)
         with self.progress.bar("Segmenting", len(self._items), len(self._items) - len(whole)) as advance:
-            for done in fan_out.map(work, whole):
+            for done in fan_out.map(work, whole, worth):
                 for path, outcome in done.outcomes.items():
                     self._items[path].outcome = outcome
                 self._computed += done.computed
@@ -213,8 +209,7 @@ class Driver:
             self.catalog().save(self.store)
 
     def _fan_out(self, index: StoreIndex) -> FanOut:
-        # An image that crashes must not take this process with it, if there are others or if it did before.
-        slight = len(self._items) == 1 and not (self._follows_a_stop or self._had_failures)
+        slight = len(self._items) == 1
         return FanOut(self._inputs.reader, self.out, self.settings, self._palette, index, self._pool, slight)
 
     def publish(self) -> None:

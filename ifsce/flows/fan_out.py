@@ -1,5 +1,6 @@
 """Sending images to the workers in batches, each with the names of the commits that it can reuse."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -28,6 +29,6 @@ class FanOut:
             self.reader, self.out, self.settings, self.palette, self.index.batches(items), items
         )
 
-    def map[R](self, work: Work[Item, R], items: list[Item]) -> Iterator[R]:
+    def map[R](self, work: Work[Item, R], items: list[Item], load: float = math.inf) -> Iterator[R]:
         pieces = list(plan.batches(items, self.index, self.settings.batch_size, self.pool.size))
-        return self.pool.map(work, pieces, slight=self.slight)
+        return self.pool.map(work, pieces, slight=self.slight, load=load)

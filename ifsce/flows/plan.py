@@ -18,6 +18,7 @@ BATCH_PIXELS = 16_000_000
 _SMALLEST_SHARE = 1 / 3
 # Larger batches are cheaper, but each worker should get several, or progress would hardly show.
 USUAL_BATCH, _BATCHES_EACH = 64, 8
+_LOOKUPS_EACH = 8  # small images that a palette labels in the time that one takes to fit
 
 
 @dataclass(frozen=True)
@@ -64,19 +65,24 @@ class TileIndexes:
         return bool(item.tiling) and all(self.of(item).is_complete(tile.id) for tile in tiles_of(item))
 
 
+def load(images: int, pixels: int, *, by_palette: bool) -> float:
+    """About how long so much takes to segment, in usual batches."""
+    return max(images / USUAL_BATCH / (_LOOKUPS_EACH if by_palette else 1), pixels / BATCH_PIXELS)
+
+
 def cut[T](things: Sequence[T], shares: Sequence[float], workers: int = 1) -> Iterator[list[T]]:
     """Runs of things whose shares add up to at most 1, as even as may be. A larger thing goes alone."""
     left = sum(shares)
     count = math.ceil(left - 1e-9)
     count = max(count, min(math.ceil(count / workers) * workers, int(left / _SMALLEST_SHARE)))
     piece: list[T] = []
-    load = 0.0
+    held = 0.0
     for thing, share in zip(things, shares, strict=True):
-        if piece and (load + share > 1 + 1e-9 or load + share / 2 > left / max(count, 1)):
+        if piece and (held + share > 1 + 1e-9 or held + share / 2 > left / max(count, 1)):
             yield piece
-            left, count, piece, load = left - load, count - 1, [], 0.0
+            left, count, piece, held = left - held, count - 1, [], 0.0
         piece.append(thing)
-        load += share
+        held += share
     if piece:
         yield piece
 

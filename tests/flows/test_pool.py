@@ -60,17 +60,21 @@ def test_workers_that_cannot_start_are_an_error_and_no_hang(photos, out, tmp_pat
         ifsce.run(photos, out, workers=1)
 
 
-@pytest.mark.parametrize(("batch_size", "uses_dask"), [(2, False), (1, True)], ids=["short", "long"])
-def test_a_script_needs_no_main_guard_and_no_prefect(out, tmp_path, batch_size, uses_dask):
-    photos, script = collection(tmp_path / "photos", 9), tmp_path / "script.py"
+@pytest.mark.parametrize(
+    ("count", "classes", "uses_dask"), [(9, "image", False), (520, "image", True), (520, "collection", False)]
+)
+def test_a_script_needs_no_main_guard_and_no_prefect(out, tmp_path, count, classes, uses_dask):
+    photos, script = collection(tmp_path / "photos", count), tmp_path / "script.py"
     script.write_text(
         "import sys, ifsce\n"
-        f"run = ifsce.run(*sys.argv[1:], k=3, batch_size={batch_size}, quiet=True)\n"
+        f"run = ifsce.run(*sys.argv[1:], k=3, classes={classes!r}, quiet=True)\n"
         "print(len(run), 'distributed' in sys.modules, 'prefect' in sys.modules)\n"
     )
     done = subprocess.run([sys.executable, script, photos, out], capture_output=True, text=True, cwd=tmp_path)
-    assert (done.stdout, done.stderr) == (f"9 {uses_dask} False\n", "")
-    assert published(out) == published(ifsce.run(photos, tmp_path / "alone", k=3, workers=0).out)
+    assert (done.stdout, done.stderr) == (f"{count} {uses_dask} False\n", "")
+    assert published(out) == published(
+        ifsce.run(photos, tmp_path / "alone", k=3, classes=classes, workers=0).out
+    )
 
 
 def test_an_error_in_a_short_run_stops_it_with_one_sentence(photos, out):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ifsce.flows.discovery.inputs import Inputs
 from ifsce.flows.jobs.headers import DECODING, READ_WHOLE, band_samples, identity, survey
-from ifsce.flows.plan import USUAL_BATCH, cut
+from ifsce.flows.plan import USUAL_BATCH, cut, load
 from ifsce.flows.progress import Progress
 from ifsce.flows.workers.pool import Pool, Work
 from ifsce.pipeline.pixels.bands import projection
@@ -24,21 +24,16 @@ from ifsce.storage.store.checksums import digest
 
 _JOB_FILES, _JOB_BYTES = 500, 128_000_000
 _PROJECTION_IMAGES = 32
+_PIXELS_EACH = 4  # to a byte of a usual JPEG
 
 
 def list_items(
-    inputs: Inputs,
-    entries: Sequence[Entry],
-    old: Catalog,
-    pool: Pool,
-    progress: Progress,
-    *,
-    is_safe: bool = True,
+    inputs: Inputs, entries: Sequence[Entry], old: Catalog, pool: Pool, progress: Progress
 ) -> list[Item]:
-    """Sorted by path. Unless it `is_safe`, no file is read in this process, which it may have crashed."""
+    """Sorted by path."""
     reader, known = inputs.reader, _known(old, inputs)
     items: list[Item] = []
-    unknown, shares = [], []
+    unknown, shares, size = [], [], 0
     for entry in entries:
         file = inputs.item(entry)
         if file.outcome:
@@ -48,13 +43,15 @@ def list_items(
         else:
             unknown.append((file, entry.size <= READ_WHOLE and not is_folder_image(entry.path)))
             shares.append(min(1, max(1 / _JOB_FILES, entry.size / _JOB_BYTES)))
+            size += entry.size
     work = Work[tuple[Item, bool], list[Item]](
         "survey", lambda some: partial(survey, reader, some), lambda one: [replace(one[0], outcome=CRASHED)]
     )
-    pool.foresee(len(unknown) // USUAL_BATCH)
+    likely = load(len(unknown), size * _PIXELS_EACH, by_palette=reader.settings.classes == "collection")
+    pool.foresee(int(min(likely, len(unknown) / USUAL_BATCH)))  # a few large files may hold few pixels
     pieces, new = list(cut(unknown, shares)), list[Item]()
     with progress.bar("Reading", len(entries), len(entries) - len(unknown)) as advance:
-        for found in pool.map(work, pieces, slight=len(pieces) == 1 and is_safe):
+        for found in pool.map(work, pieces, slight=len(pieces) == 1):
             new += found
             advance(len({item.file_path for item in found}))
     items = sorted(items + new, key=lambda item: item.path)

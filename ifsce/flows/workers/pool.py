@@ -90,9 +90,14 @@ class Pool:
         if jobs > _FEW and not self.is_remote and self._settings.workers != 0:
             self._started(jobs)
 
-    def map[T, R](self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool) -> Iterator[R]:
-        """Each piece's answer, as it comes. `slight` work is not worth starting a cluster for."""
-        is_short = slight or (self._settings.workers is None and len(pieces) <= _FEW)
+    def map[T, R](
+        self, work: Work[T, R], pieces: Sequence[list[T]], *, slight: bool, load: float = math.inf
+    ) -> Iterator[R]:
+        """Each piece's answer, as it comes. `slight` work is not worth starting a cluster for.
+
+        `load` is the whole in usual jobs, where its pieces may be much lighter than those.
+        """
+        is_short = slight or (self._settings.workers is None and min(len(pieces), load) <= _FEW)
         needs_no_cluster = self._settings.workers == 0 or (is_short and not self.expects_crashes)
         if needs_no_cluster and not (self.is_remote or self._client):
             answers = on_threads(map(work.job, pieces), self.size)
