@@ -149,6 +149,28 @@ def _from_bits(value: Lanes) -> Lanes:
     return value.astype(np.int32).view(np.float32)
 
 
+def add_pixel(sums: NDArray[np.int32], row: Any, rgb: NDArray[np.uint8], place: Any) -> None:
+    """Add three bytes and a 1 to a row of (rows, 4), as one vector. `rgb` must have a byte after them."""
+    sums[row] += (*rgb[place : place + 3], 1)
+
+
+_extending.type_callable(add_pixel)(lambda context: lambda sums, row, rgb, place: types.none)
+
+
+@_extending.lower_builtin(add_pixel, *[types.Array, types.Integer] * 2)  # type: ignore[untyped-decorator]
+def _add_pixel(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def data(at: int) -> Any:
+        return context.make_array(signature.args[at])(context, builder, values[at]).data
+
+    row, place = (context.cast(builder, values[at], signature.args[at], types.intp) for at in (1, 3))
+    narrow, wide = (ir.VectorType(ir.IntType(bits), 4) for bits in (8, 32))
+    pixel = builder.load(builder.bitcast(builder.gep(data(2), [place]), narrow.as_pointer()), align=1)
+    terms = builder.insert_element(builder.zext(pixel, wide), wide.element(1), wide.element(3))
+    total = builder.gep(builder.bitcast(data(0), wide.as_pointer()), [row])
+    builder.store(builder.add(builder.load(total, align=4), terms), total, align=4)
+    return context.get_dummy_value()
+
+
 @helper
 def lesser(a: Lanes, b: Lanes) -> Lanes:
     return where(a < b, a, b)
