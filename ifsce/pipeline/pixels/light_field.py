@@ -12,12 +12,12 @@ GRID = 16
 # In cells. Near pairs seldom straddle an edge, and so they start the fit. Far ones make it exact.
 _REACHES = (1, 3, 8)
 _ROUNDS = 2
-_TERMS = 6
+TERMS = 6
 
 
 @cache
 def terms(side: int) -> Doubles2:
-    """(side * side, _TERMS), on a square grid over the frame."""
+    """(side * side, TERMS), on a square grid over the frame."""
     y, x = np.indices((side, side)).reshape(2, -1) * (2 / (side - 1)) - 1
     return np.stack([x, y, x * x, y * y, x * y, (x * x + y * y) ** 2], axis=1)
 
@@ -40,24 +40,24 @@ def fitted_field(logs: Doubles2, cells: Doubles2, pairs: Ints2) -> Doubles1:
     """
     blocks, channels = (len(pairs) + simd.WIDTH - 1) // simd.WIDTH, logs.shape[1]
     # After the terms come the step in the mean logarithm, which they are to explain, and that in hue.
-    steps = np.zeros((_TERMS + 2, blocks, simd.WIDTH), np.float32)
+    steps = np.zeros((TERMS + 2, blocks, simd.WIDTH), np.float32)
     ends = np.zeros(len(_REACHES), np.int64)
     for pair in range(blocks * simd.WIDTH):
         block, lane = pair // simd.WIDTH, pair % simd.WIDTH
         if pair >= len(pairs):
-            steps[_TERMS + 1, block, lane] = 1e3
+            steps[TERMS + 1, block, lane] = 1e3
             continue
         one, other, total, squares = pairs[pair, 0], pairs[pair, 1], 0.0, 0.0
-        for term in range(_TERMS):
+        for term in range(TERMS):
             steps[term, block, lane] = cells[one, term] - cells[other, term]
         for channel in range(channels):
             step = logs[one, channel] - logs[other, channel]
             total, squares = total + step, squares + step * step
-        steps[_TERMS, block, lane] = total / channels
-        steps[_TERMS + 1, block, lane] = (squares - total * total / channels) / channels
+        steps[TERMS, block, lane] = total / channels
+        steps[TERMS + 1, block, lane] = (squares - total * total / channels) / channels
         ends[pairs[pair, 2]] = block + 1
 
-    weights, scale, normal = np.zeros(_TERMS), 0.01, np.empty((_TERMS, _TERMS + 1))
+    weights, scale, normal = np.zeros(TERMS), 0.01, np.empty((TERMS, TERMS + 1))
     says, spare = np.empty((blocks, simd.WIDTH), np.float32), np.empty((1, simd.WIDTH), np.float32)
     for step_number in range(len(_REACHES) * _ROUNDS):
         end = ends[step_number // _ROUNDS]
@@ -65,15 +65,15 @@ def fitted_field(logs: Doubles2, cells: Doubles2, pairs: Ints2) -> Doubles1:
             continue
         heard = errors = simd.spread(0.0)
         for block in range(end):
-            error = simd.load(steps, (_TERMS, block))
-            for term in range(_TERMS):
+            error = simd.load(steps, (TERMS, block))
+            for term in range(TERMS):
                 error -= simd.load(steps, (term, block)) * np.float32(weights[term])
-            error = error * error + simd.load(steps, (_TERMS + 1, block))
+            error = error * error + simd.load(steps, (TERMS + 1, block))
             say = 1.0 / (error * np.float32(1 / scale) + 1.0)
             simd.store(says, (block,), say * say)
             heard, errors = heard + say * say, errors + say * say * error
-        for term in range(_TERMS):
-            for column in range(term, _TERMS + 1):
+        for term in range(TERMS):
+            for column in range(term, TERMS + 1):
                 products = simd.spread(0.0)
                 for block in range(end):
                     product = simd.load(steps, (term, block)) * simd.load(steps, (column, block))
@@ -89,14 +89,14 @@ def fitted_field(logs: Doubles2, cells: Doubles2, pairs: Ints2) -> Doubles1:
 @helper
 def _solved(normal: Doubles2) -> Doubles1:
     """Gauss-Jordan elimination. A slight ridge holds at zero what the kept pixels leave open."""
-    for term in range(_TERMS):
+    for term in range(TERMS):
         normal[term, term] += 1e-3
-    for term in range(_TERMS):
-        for row in range(_TERMS):
+    for term in range(TERMS):
+        for row in range(TERMS):
             factor = normal[row, term] / normal[term, term] if row != term else 0.0
-            for column in range(_TERMS + 1):
+            for column in range(TERMS + 1):
                 normal[row, column] -= factor * normal[term, column]
-    weights = np.empty(_TERMS)
-    for term in range(_TERMS):
-        weights[term] = normal[term, _TERMS] / normal[term, term]
+    weights = np.empty(TERMS)
+    for term in range(TERMS):
+        weights[term] = normal[term, TERMS] / normal[term, term]
     return weights

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.pipeline.compiled.arrays import Bytes1
-from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.compiled.kernels import rare_kernel
 from ifsce.pipeline.pixels.totals import BLOCK, color_at
 
 SQUARES = 4096
@@ -67,7 +67,9 @@ def is_grey(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -> bool
     if values.shape[2] != 3:
         return bool(values.shape[2] == 1)
     if values.dtype == np.uint8 and values.flags.c_contiguous and keep is None:
-        return _is_grey(values.reshape(-1))
+        # One pixel tells most photographs, and then the kernel need not be loaded.
+        middle = values[len(values) // 2, values.shape[1] // 2].tolist()
+        return min(middle) == max(middle) and _is_grey(values.reshape(-1))
     # A photograph is told by a few of its pixels.
     few = np.s_[:: len(values) // 4 + 1, :: values.shape[1] // 4 + 1]
     for piece in chain([few], pieces(values)):
@@ -78,7 +80,7 @@ def is_grey(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -> bool
     return True
 
 
-@kernel
+@rare_kernel
 def _is_grey(rgb: Bytes1) -> bool:
     for start in range(0, len(rgb), 3 * BLOCK):
         block, differences = rgb[start : start + 3 * BLOCK], 0

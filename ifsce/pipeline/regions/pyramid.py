@@ -1,12 +1,11 @@
 """A picture at falling sizes, down to the one size at which its regions are found."""
 
 import math
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ifsce.pipeline.compiled.arrays import Bytes2, Bytes3, Out, Singles3
+from ifsce.pipeline.compiled.arrays import Bytes2, Bytes3, Flags2, Out, Singles3
 from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.pixels.picture import Picture
 from ifsce.pipeline.regions.graph import Ids1
@@ -14,8 +13,6 @@ from ifsce.pipeline.regions.planes import opponent
 
 WORKING_PIXELS = 481 * 321
 """Larger pictures are reduced to this many pixels, the size at which the merge cost was fitted."""
-
-Flags2 = Annotated[NDArray[np.bool_], 2]
 
 
 class Level(NamedTuple):

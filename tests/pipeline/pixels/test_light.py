@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import map_coordinates
 
 from ifsce import segment
 from ifsce.pipeline.methods._shared import picture_stage
-from ifsce.pipeline.pixels.light import has_falloff
+from ifsce.pipeline.pixels.light import _among_knots, _any_pairs, _relight, falloff, has_falloff
+from ifsce.pipeline.pixels.light_field import terms
 from ifsce.pipeline.pixels.picture import picture
 from ifsce.settings import Settings
 
@@ -86,3 +88,28 @@ def test_turning_or_flipping_an_image_changes_no_level(turns, flips, cut, grey, 
     )
     assert ours.rgb is not ours.shown
     np.testing.assert_array_equal(turned(ours.rgb), theirs.rgb)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_gains_are_interpolated_exactly(channels):
+    rng = np.random.default_rng(0)
+    levels, gains = rng.integers(0, 256, (70, 90, channels), np.uint8), rng.integers(0, 2**15, (33, 33))
+    rows, columns, even = _among_knots(70), _among_knots(90), np.empty_like(levels)
+    _relight(levels.reshape(70, -1), even.reshape(70, -1), gains, rows, columns, 24)
+    field = map_coordinates(gains * 1.0, np.meshgrid(rows / 256, columns / 256, indexing="ij"), order=1)
+    expected = np.floor((levels + 24.0) * np.floor(field)[..., None] / 2**14 + 0.5) - 24
+    np.testing.assert_array_equal(even, expected.clip(0, 255))
+
+
+def test_the_evidence_is_that_of_the_patches():
+    # Patches tile an image of this size, and this light leaves it unturned.
+    image = lit(SPECKS, 0.8 + 0.2 * Y + 0.05 * X)[:128:2, :192:3].copy()
+    found = falloff(image, np.ones((64, 64), bool))
+    assert found.turn == (1, 1, False)
+    logs = np.log(image.reshape(16, 4, 16, 4, 3).mean(axis=(1, 3)) + found.pedestal).mean(axis=2).ravel()
+    field, usual = terms(16) @ found.weights, np.exp(logs.mean())
+    before, after = (
+        np.sort(abs(np.diff(each[_any_pairs()]).ravel()))[192] + 0.5 / usual for each in (logs, logs - field)
+    )
+    assert found.limits == pytest.approx((field.min(), field.max()))
+    assert (found.levels, found.gain) == pytest.approx((usual * np.ptp(field), before / after))
