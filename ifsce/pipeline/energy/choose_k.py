@@ -4,8 +4,9 @@ import numpy as np
 
 from ifsce.pipeline.clustering.kmeans import group_means
 from ifsce.pipeline.compiled.arrays import Doubles2, Ints1
+from ifsce.pipeline.energy.colors import AREA, WEIGHT
 from ifsce.pipeline.energy.descent import descend
-from ifsce.pipeline.energy.graph import AREA, WEIGHT, Graph
+from ifsce.pipeline.energy.graph import Graph
 from ifsce.pipeline.energy.search import Level
 from ifsce.pipeline.energy.traits import LEAST_STEP, traits
 from ifsce.pipeline.units.order_free import OrderFreeHistogram

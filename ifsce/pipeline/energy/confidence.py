@@ -4,8 +4,9 @@ import numpy as np
 
 from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints2, Singles2
 from ifsce.pipeline.compiled.kernels import helper, kernel
+from ifsce.pipeline.energy.colors import AREA, DEGREE, WEIGHT
 from ifsce.pipeline.energy.descent import Descents
-from ifsce.pipeline.energy.graph import AREA, DEGREE, WEIGHT, Graph, contacts_by_group
+from ifsce.pipeline.energy.graph import Graph, contacts_by_group
 
 # A partition with this much more energy than the best has 1/e of its say.
 _TIE = 0.03

@@ -2,28 +2,27 @@
 
 import math
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Bytes2, Ints1, Shorts1
-from ifsce.pipeline.compiled.kernels import helper, kernel
+from ifsce.pipeline.compiled.arrays import Bytes2, Ints1, Out, Singles2
+from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.energy.colors import AREA, DEGREE
 
 # The two pixels of a pair lie this share of the image's side from the spot between them.
 _REACH = 0.015
 _SPOTS = 16_000
-_MOST = 2**16 - 1
 
 
-def contacts(index: Bytes2, units: int, kept: int) -> Shorts1:
-    """The pairs of pixels in each pair of different units, in the order of `np.tril_indices(units, -1)`.
+def contacts(index: Bytes2, points: Out[Singles2], kept: int) -> tuple[Singles2, float]:
+    """The `edges` and the `coherence` of a `Graph`. The degrees are written to its `points`.
 
-    A last entry counts the pairs within units. `index` counts units from 1, and has `kept` pixels that are
-    not 0. Pairs straddle the spots of a grid that is the same when the image is turned or flipped.
+    `index` counts units from 1, and has `kept` pixels that are not 0. Pairs of pixels straddle the spots of a
+    grid that is the same when the image is turned or flipped.
     """
     step = max(math.sqrt(kept / _SPOTS), 1.0)
     rows, columns = (_mirrored(length, math.ceil(length / step / 2)) for length in index.shape)
-    return _count(index, rows, columns, max(round(math.sqrt(kept) * _REACH), 1), units)
+    return _edges(index, rows, columns, max(round(math.sqrt(kept) * _REACH), 1), points)
 
 
 @lru_cache(maxsize=64)
@@ -33,31 +32,42 @@ def _mirrored(length: int, half: int) -> Ints1:
     return np.union1d(first, length - 1 - first)
 
 
-@helper
-def _place(one: Any, other: Any) -> Any:
-    """Of a pair, in a lower triangle with its diagonal."""
-    high, low = np.int64(max(one, other)), np.int64(min(one, other))
-    return np.uint64((high * (high + 1) >> 1) + low)
-
-
 @kernel
-def _count(index: Bytes2, rows: Ints1, columns: Ints1, reach: int, units: int) -> Shorts1:
-    height, width = index.shape
-    table = np.zeros((units + 1) * (units + 2) // 2, np.uint32)
+def _edges(
+    index: Bytes2, rows: Ints1, columns: Ints1, reach: int, points: Out[Singles2]
+) -> tuple[Singles2, float]:
+    (height, width), n = index.shape, points.shape[1]
+    # Row 0 and column 0 take the pixels that are left out. A pair lies across a spot, and then down it.
+    touches, pairs = np.zeros((n + 1, n + 1), np.int32), 0
     for row in rows:
-        if reach <= row < height - reach:
-            above, below = index[row - reach], index[row + reach]
+        for down in range(2 if reach <= row < height - reach else 1):
+            first, second, aside = index[row - reach * down], index[row + reach * down], reach * (1 - down)
             for column in columns:
-                table[_place(above[np.uint64(column)], below[np.uint64(column)])] += 1
-        line = index[row]
-        for column in columns:
-            if reach <= column < width - reach:
-                table[_place(line[np.uint64(column - reach)], line[np.uint64(column + reach)])] += 1
-    packed, within = np.empty(units * (units - 1) // 2 + 1, np.uint16), 0
-    for unit in range(units):
-        source, target = table[(unit + 1) * (unit + 2) // 2 + 1 :], packed[unit * (unit - 1) // 2 :]
+                if aside <= column < width - aside:
+                    one, other = first[np.uint64(column - aside)], second[np.uint64(column + aside)]
+                    touches[one, other] += 1
+                    touches[other, one] += 1
+                    pairs += (one > 0) & (other > 0)
+
+    edges, steps = np.empty((n, n), np.float32), np.zeros(n, np.float32)
+    share = np.float32(0.5 / max(pairs, 1))
+    for unit in range(n):
+        touches[unit + 1, unit + 1] = 0
+        for other in range(n):
+            edges[unit, other] = np.float32(touches[unit + 1, other + 1]) * share
+            points[DEGREE, other] += edges[unit, other]
+        x, y, z = points[0, unit], points[1, unit], points[2, unit]
         for other in range(unit):
-            target[other] = min(source[other], _MOST)
-        within += source[unit]
-    packed[-1] = min(within, _MOST)
-    return packed
+            dx, dy, dz = points[0, other] - x, points[1, other] - y, points[2, other] - z
+            steps[other] += edges[unit, other] * (dx * dx + dy * dy + dz * dz)
+
+    step = variance = 0.0
+    for axis in range(3):
+        mean = squares = 0.0
+        for unit in range(n):
+            mean += float(points[AREA, unit]) * points[axis, unit]
+            squares += float(points[AREA, unit]) * (points[axis, unit] * points[axis, unit])
+        variance += squares - mean * mean
+    for unit in range(n):
+        step += steps[unit]
+    return edges, max(1 - step / max(variance, 1e-9), 0.0)

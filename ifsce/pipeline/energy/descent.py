@@ -14,7 +14,8 @@ import numpy as np
 
 from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Doubles3, Ints2, Out, Singles2
 from ifsce.pipeline.compiled.kernels import helper, kernel
-from ifsce.pipeline.energy.graph import AREA, DEGREE, WEIGHT, Graph
+from ifsce.pipeline.energy.colors import AREA, DEGREE, WEIGHT, adjugate
+from ifsce.pipeline.energy.graph import Graph
 
 _PRICE = 6.0
 _FEE = 0.02
@@ -71,10 +72,7 @@ def _color_term(
     raised = ridge * (dim * within[0, 0] + within[1, 1] + within[2, 2]) / 3 + _FLAT
     for i in range(3):
         within[i, i] += raised if i else raised / dim
-    for i, p, q in (0, 1, 2), (1, 2, 0), (2, 0, 1):
-        for j, r, s in (0, 1, 2), (1, 2, 0), (2, 0, 1):
-            metric[i, j] = within[p, r] * within[q, s] - within[p, s] * within[q, r]
-    determinant = within[0, 0] * metric[0, 0] + within[0, 1] * metric[0, 1] + within[0, 2] * metric[0, 2]
+    determinant = adjugate(within, metric)
     raised = ridge * (metric[0, 0] / dim + metric[1, 1] + metric[2, 2]) / 3
     for i in range(3):
         metric[i, i] += raised if i else raised * dim

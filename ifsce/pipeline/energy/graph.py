@@ -4,15 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Out, Shorts1, Singles2
+from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Singles2
 from ifsce.pipeline.compiled.kernels import kernel
-from ifsce.pipeline.energy.colors import coordinates, weights
+from ifsce.pipeline.energy.colors import DEGREE, WEIGHT, coordinates, weighted
 from ifsce.pipeline.energy.contacts import contacts
 from ifsce.pipeline.stages import recipe
 from ifsce.pipeline.units.order_free import OrderFreeHistogram
-
-WEIGHT, AREA, DEGREE = 3, 4, 5
-"""The rows of `Graph.points` that follow the three coordinates."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,53 +35,13 @@ class Graph:
         return replace(self, points=points, edges=edges)
 
 
-@recipe("graph", version=2)
+@recipe("graph", version=3)
 def graph(histogram: OrderFreeHistogram, *, space: str | None) -> Graph:
     """A point for each unit. The colours' scale is taken out here, so nothing that follows depends on it."""
-    pixels, colors = int(histogram.counts.sum()), coordinates(histogram.colors, space)
-    points = np.zeros((6, len(colors)), np.float32)
-    points[AREA] = areas = histogram.counts / pixels
-    points[WEIGHT] = weight = weights(colors, areas)
-    colors -= weight @ colors
-    scatter = colors.T * weight @ colors
-    variance = scatter.trace() or 1.0
-    points[:WEIGHT] = colors.T / np.sqrt(variance)
-    edges, coherence = _edges(points, contacts(histogram.index, len(colors), pixels))
-    return Graph(points, edges, scatter / variance, coherence)
-
-
-@kernel
-def _edges(points: Out[Singles2], touches: Shorts1) -> tuple[Singles2, float]:
-    """The edges and the coherence. The degrees are written to `points`."""
-    n, pairs = points.shape[1], 0
-    for place in range(len(touches)):
-        pairs += touches[place]
-    edges, steps = np.empty((n, n), np.float32), np.zeros(n, np.float32)
-    share = np.float32(0.5 / max(pairs, 1))
-    for unit in range(n):
-        row = touches[unit * (unit - 1) // 2 :]
-        x, y, z = points[0, unit], points[1, unit], points[2, unit]
-        for other in range(unit):
-            dx, dy, dz = points[0, other] - x, points[1, other] - y, points[2, other] - z
-            edges[unit, other] = edge = np.float32(row[other]) * share
-            steps[other] += edge * (dx * dx + dy * dy + dz * dz)
-        edges[unit, unit] = 0
-    for unit in range(n):
-        for other in range(np.uint64(unit), np.uint64(n)):
-            edges[unit, other] = edges[other, unit]
-        for other in range(n):
-            points[DEGREE, other] += edges[unit, other]
-
-    step = variance = 0.0
-    for axis in range(3):
-        mean = squares = 0.0
-        for unit in range(n):
-            mean += float(points[AREA, unit]) * points[axis, unit]
-            squares += float(points[AREA, unit]) * points[axis, unit] ** 2
-        variance += squares - mean * mean
-    for unit in range(n):
-        step += steps[unit]
-    return edges, max(1 - step / max(variance, 1e-9), 0.0)
+    pixels = int(histogram.counts.sum())
+    points, scatter = weighted(coordinates(histogram.colors, space), histogram.counts, pixels)
+    edges, coherence = contacts(histogram.index, points, pixels)
+    return Graph(points, edges, scatter, coherence)
 
 
 @kernel

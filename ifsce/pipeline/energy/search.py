@@ -6,8 +6,9 @@ import numpy as np
 
 from ifsce.pipeline.clustering.kmeans import kmeans_runs
 from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Ints2
+from ifsce.pipeline.energy.colors import WEIGHT
 from ifsce.pipeline.energy.descent import Descents, descend
-from ifsce.pipeline.energy.graph import WEIGHT, Graph
+from ifsce.pipeline.energy.graph import Graph
 from ifsce.pipeline.units.order_free import OrderFreeHistogram
 
 _BLOCKS, _BLOCKS_PER_CLASS = 48, 6

@@ -12,9 +12,10 @@ from ifsce.pipeline.clustering.mcla import VARIANT, mcla
 from ifsce.pipeline.clustering.validity import best_fits
 from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Ints1
 from ifsce.pipeline.energy.choose_k import count_classes
+from ifsce.pipeline.energy.colors import WEIGHT
 from ifsce.pipeline.energy.confidence import doubt
 from ifsce.pipeline.energy.descent import Descents
-from ifsce.pipeline.energy.graph import WEIGHT, Graph
+from ifsce.pipeline.energy.graph import Graph
 from ifsce.pipeline.energy.reasons import reason
 from ifsce.pipeline.energy.search import Level, search
 from ifsce.pipeline.paper.members import Members

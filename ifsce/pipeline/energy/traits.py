@@ -6,7 +6,8 @@ import numpy as np
 
 from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Singles2
 from ifsce.pipeline.compiled.kernels import kernel
-from ifsce.pipeline.energy.graph import AREA, Graph, contacts_by_group
+from ifsce.pipeline.energy.colors import AREA
+from ifsce.pipeline.energy.graph import Graph, contacts_by_group
 
 LEAST_STEP = 0.3
 """A smaller step across a border is a cut through a gradient."""

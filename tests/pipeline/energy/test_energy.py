@@ -13,9 +13,10 @@ from skimage.data import coffee
 
 import ifsce
 from ifsce.pipeline.energy import choose_k, colors, descent
+from ifsce.pipeline.energy.colors import AREA, DEGREE, WEIGHT
 from ifsce.pipeline.energy.confidence import doubt
 from ifsce.pipeline.energy.contacts import contacts
-from ifsce.pipeline.energy.graph import AREA, WEIGHT, graph
+from ifsce.pipeline.energy.graph import graph
 from ifsce.pipeline.energy.search import Level, search
 from ifsce.pipeline.energy.traits import traits
 from ifsce.pipeline.pixels.picture import picture
@@ -100,8 +101,10 @@ def test_a_small_image_has_all_its_contacts_counted(shape, reach):
     index = np.random.default_rng(0).integers(0, 8, shape, np.uint8)
     table = np.zeros((7, 7), int)
     np.add.at(table, tuple(pairs_of(index, reach).T), 1)
-    expected = [*(table + table.T)[np.tril_indices(7, -1)], table.trace()]
-    np.testing.assert_array_equal(contacts(index, 7, np.count_nonzero(index)), expected)
+    expected = (table + table.T) * (1 - np.eye(7)) / max(2 * table.sum(), 1)
+    points = np.zeros((6, 7), np.float32)
+    np.testing.assert_allclose(contacts(index, points, np.count_nonzero(index))[0], expected, rtol=1e-6)
+    np.testing.assert_allclose(points[DEGREE], expected.sum(axis=0), rtol=1e-6)
 
 
 def test_the_graph_has_the_colours_and_contacts_of_the_pixels(histogram, units):
@@ -146,14 +149,15 @@ def test_the_search_finds_the_least_energy_of_all_partitions():
 
 def test_a_colour_weighs_more_the_further_it_lies_from_the_main_axis():
     rng = np.random.default_rng(0)
-    points, areas = rng.normal(size=(50, 3)) @ rng.normal(size=(3, 3)), rng.dirichlet(np.ones(50))
+    points, counts = rng.normal(size=(50, 3)) @ rng.normal(size=(3, 3)), rng.integers(1, 999, 50)
+    areas = counts / counts.sum()
     mean, covariance = areas @ points, np.cov(points.T, aweights=areas, ddof=0)
     faint = colors._FAINT * covariance.trace()
     inverse = np.linalg.inv(covariance + faint * np.eye(3))
     far = np.array([mahalanobis(point, mean, inverse) ** 2 for point in points])
     expected = areas * (1 + (far - ((points - mean) ** 2).sum(axis=1) / (covariance.trace() + faint)) / 8)
-    np.testing.assert_allclose(colors.weights(points, areas), expected / expected.sum())
-    np.testing.assert_allclose(colors.weights(points[:, :1] * [1, 2, -1], areas), areas)
+    for each, weights in (points, expected / expected.sum()), (points[:, :1] * [1, 2, -1], areas):
+        np.testing.assert_allclose(colors.weighted(each, counts, counts.sum())[0][WEIGHT], weights, rtol=1e-6)
 
 
 @given(gain=st.floats(0.05, 20), offset=st.floats(-100, 100))
