@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Ints2, Singles1, Singles2, Singles3
+from ifsce.pipeline.compiled.arrays import (
+    Doubles1,
+    Doubles2,
+    Doubles3,
+    Ints1,
+    Ints2,
+    Singles1,
+    Singles2,
+    Singles3,
+)
 from ifsce.pipeline.compiled.kernels import helper, kernel
 from ifsce.pipeline.compiled.simd import WIDTH, Lanes, exp2, greater, lesser, load, log2, spread, store, where
 
@@ -45,23 +54,52 @@ def interval_fcm(
 ) -> Fits:
     """One fit for each (m1, m2) in `pairs`, from the centres `start`.
 
-    `points` is (n, d), `weights` is (n,) and positive, and `start` is (k, d), or (fits, k, d) to give each
-    fit its own. A fit has settled when no centre moves by `tolerance` times the extent of the points.
+    `points` is (n, d), `weights` is (n,) and positive, and `start` is (k, d), or (starts, k, d) for the
+    fits to take in turn. A fit has settled when no centre moves by `tolerance` times the points' extent.
     """
-    origin = points.min(axis=0)
-    extent = (points - origin).max() or 1.0
-    axes = np.ascontiguousarray(((points - origin) / extent).T, np.float32)
-    starts = np.empty((len(pairs), *start.shape[-2:]), np.float32)
-    starts[:] = (start - origin) / extent
-    centers, memberships, iterations = _fit(
-        axes,
-        np.argsort(axes, axis=1, kind="stable"),
-        (weights / weights.max()).astype(np.float32),
-        starts,
-        (1 / (pairs - 1)).astype(np.float32),
-        tolerance,
-    )
-    return Fits((centers * extent + origin).astype(np.float32), memberships, iterations)
+    starts = np.ascontiguousarray(start if start.ndim == 3 else start[None], float)
+    return Fits(*_fit(np.ascontiguousarray(points), weights, starts, np.ascontiguousarray(pairs), tolerance))
+
+
+@helper
+def _scaled(points: Doubles2, weights: Doubles1) -> tuple[Singles2, Singles1, Doubles1, float]:
+    """The points as (d, n) and the weights, both within 0..1; then the points' lowest corner and extent."""
+    (n, d), extent, heaviest = points.shape, 0.0, 0.0
+    axes, shares, origin = np.empty((d, n), np.float32), np.empty(n, np.float32), np.empty(d)
+    for axis in range(d):
+        low = high = points[0, axis]
+        for point in range(n):
+            low, high = min(low, points[point, axis]), max(high, points[point, axis])
+        origin[axis], extent = low, max(extent, high - low)
+    extent = extent or 1.0
+    for point in range(n):
+        heaviest = max(heaviest, weights[point])
+    for point in range(n):
+        shares[point] = weights[point] / heaviest
+        for axis in range(d):
+            axes[axis, point] = (points[point, axis] - origin[axis]) / extent
+    return axes, shares, origin, extent
+
+
+@helper
+def _orders(axes: Singles2) -> Ints2:
+    """The stable order of each row, by Shell's sort, which compiles sooner than numba's own."""
+    order = np.empty(axes.shape, np.int64)
+    for axis in range(len(axes)):
+        gap = n = axes.shape[1]
+        for point in range(n):
+            order[axis, point] = point
+        while gap > 1:
+            gap = gap // 3 + 1
+            for end in range(gap, n):
+                point, place = order[axis, end], end
+                while place >= gap:
+                    other = order[axis, place - gap]
+                    if (axes[axis, other], other) < (axes[axis, point], point):
+                        break
+                    order[axis, place], place = other, place - gap
+                order[axis, place] = point
+    return order
 
 
 @helper
@@ -171,13 +209,11 @@ def _reduce(axes: Singles2, left: Singles3, right: Singles3, lower: Singles3, up
 
 @kernel
 def _fit(
-    axes: Singles2, order: Ints2, weights: Singles1, starts: Singles3, exponents: Singles2, tolerance: float
+    points: Doubles2, masses: Doubles1, starts: Doubles3, pairs: Doubles2, tolerance: float
 ) -> tuple[Singles3, Singles3, Ints1]:
-    """`axes` is (d, n) in 0..1, and `order` sorts each of its rows. `exponents` is (fits, 2).
-
-    When a fit settles, its lane takes the next one. Lanes never mix, so no fit depends on the others.
-    """
-    n, (fits, k, d) = len(weights), starts.shape
+    """When a fit settles, its lane takes the next one. Lanes never mix, so no fit depends on the others."""
+    axes, weights, origin, extent = _scaled(points, masses)
+    order, n, fits, (_, k, d) = _orders(axes), len(weights), len(pairs), starts.shape
     fitted, memberships = np.empty((fits, k, d), np.float32), np.empty((fits, k, n), np.float32)
     iterations, fit_in = np.zeros(fits, np.int64), np.zeros(WIDTH, np.int64)
     centers, steps = np.zeros((k, d, WIDTH), np.float32), np.zeros((k, d, WIDTH), np.float32)
@@ -193,10 +229,11 @@ def _fit(
         for lane in range(WIDTH):
             if fit_in[lane] < 0 and started < fits:
                 fit_in[lane], pace[_RATE, lane] = started, 1.0
-                powers[0, lane], powers[1, lane] = exponents[started, 0], exponents[started, 1]
+                powers[0, lane], powers[1, lane] = 1 / (pairs[started, 0] - 1), 1 / (pairs[started, 1] - 1)
                 for cluster in range(k):
                     for axis in range(d):
-                        centers[cluster, axis, lane] = starts[started, cluster, axis]
+                        offset = starts[started % len(starts), cluster, axis] - origin[axis]
+                        centers[cluster, axis, lane] = offset / extent
                         steps[cluster, axis, lane] = 0.0
                 started += 1
 
@@ -224,7 +261,7 @@ def _fit(
                     reduced = True
                 for cluster in range(k):
                     for axis in range(d):
-                        fitted[fit, cluster, axis] = centers[cluster, axis, lane]
+                        fitted[fit, cluster, axis] = centers[cluster, axis, lane] * extent + origin[axis]
                     for point in range(n):
                         memberships[fit, cluster, point] = lower[point, cluster, lane]
                 fit_in[lane] = -1

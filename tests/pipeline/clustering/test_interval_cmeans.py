@@ -85,4 +85,13 @@ def test_validity_follows_its_equations():
 
 
 def test_the_best_fits_of_both_indices_are_united():
-    assert best_fits(np.array([4.0, 1, 3, 2, 5]), np.array([9.0, 8, 0, 0, 0]), 2).tolist() == [1, 3, 0]
+    assert best_fits(np.array([4.0, 1, 3, 2, 5]), np.array([9.0, 8, 0, 0, 0]), 2) == [1, 3, 0]
+
+
+def test_fits_take_several_starts_in_turn():
+    points, weights, start = problem(1)
+    starts = np.array([start, start[::-1]])
+    for row, centers in enumerate(interval_fcm(points, weights, starts, PAIRS).centers):
+        np.testing.assert_array_equal(
+            centers, interval_fcm(points, weights, starts[row % 2], PAIRS).centers[row]
+        )
