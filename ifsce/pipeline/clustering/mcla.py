@@ -35,19 +35,19 @@ def mcla(members: Ints2, weights: Doubles1, k: int, *, seed: int) -> Consensus:
     into k parts, and a point goes to the part that holds it most often. A tie goes to the earliest member.
     Where that leaves a part with no point, the member that agrees most with the others stands in.
     """
-    vertices, similarity = _meta_graph(members, weights)
+    vertices, similarity, are_identical = _meta_graph(members, weights)
     k = min(k, len(similarity))
     # Identical members leave nothing to cut.
-    if (vertices == vertices[0] + vertices[:, :1]).all():
+    if are_identical:
         return Consensus(vertices[0], np.ones(len(weights)))
     cut = _metis_cut if CUT == "metis" else _spectral_cut
     parts = cut(similarity, k, seed) if k < len(similarity) else np.arange(k)
-    labels, agreement = _vote(vertices, parts)
-    if not np.bincount(labels, minlength=k).all():
+    labels, agreement, used = _vote(vertices, parts)
+    if used < k:
         support = [(len(own), similarity[own].sum()) for own in map(np.unique, vertices)]
         member = support.index(max(support))
         own = np.unique(vertices[member])
-        if len(own) > len(np.unique(labels)):
+        if len(own) > used:
             labels = np.searchsorted(own, vertices[member])
             parts = similarity[own].argmax(axis=0)
             parts[own] = np.arange(len(own))
@@ -70,10 +70,9 @@ def _metis_cut(similarity: Doubles2, k: int, seed: int) -> Ints1:
     """
     import pymetis
 
-    strengths = np.ceil(similarity * _RESOLUTION).astype(np.int64)
-    sources, targets = np.nonzero(strengths)
-    graph = pymetis.CSRAdjacency(np.searchsorted(sources, np.arange(len(similarity) + 1)), targets.copy())
-    weights = strengths[sources, targets]
+    sources, targets = similarity.nonzero()
+    graph = pymetis.CSRAdjacency(sources.searchsorted(np.arange(len(similarity) + 1)), targets.copy())
+    weights = np.ceil(similarity[sources, targets] * _RESOLUTION).astype(np.int64)
     cut = pymetis.part_graph(k, graph, eweights=weights, recursive=True, options=_options(seed))
     return np.array(cut.vertex_part, np.int64)
 
@@ -86,8 +85,8 @@ def _options(seed: int) -> Any:
 
 
 @kernel
-def _meta_graph(members: Ints2, weights: Doubles1) -> tuple[Ints2, Doubles2]:
-    """The vertex of each point in each member, and the Jaccard index between different vertices.
+def _meta_graph(members: Ints2, weights: Doubles1) -> tuple[Ints2, Doubles2, bool]:
+    """Each point's vertex in each member, the Jaccard index between vertices, and whether all members agree.
 
     Vertices are numbered as they are met, so the graph does not depend on how members name their classes.
     """
@@ -97,6 +96,7 @@ def _meta_graph(members: Ints2, weights: Doubles1) -> tuple[Ints2, Doubles2]:
         for point in range(n):
             largest = max(largest, members[member, point])
     vertices, numbers, found = np.empty((count, n), np.int64), np.zeros((count, largest + 1), np.int64), 0
+    are_identical = True
     for member in range(count):
         for point in range(n):
             label = members[member, point]
@@ -104,6 +104,7 @@ def _meta_graph(members: Ints2, weights: Doubles1) -> tuple[Ints2, Doubles2]:
                 found += 1
                 numbers[member, label] = found
             vertices[member, point] = numbers[member, label] - 1
+            are_identical &= vertices[member, point] - vertices[member, 0] == vertices[0, point]
 
     shared, jaccard = np.zeros((found, found)), np.zeros((found, found))
     for member in range(count):
@@ -113,12 +114,14 @@ def _meta_graph(members: Ints2, weights: Doubles1) -> tuple[Ints2, Doubles2]:
     for a in range(found):
         for b in range(a):
             jaccard[a, b] = jaccard[b, a] = shared[a, b] / (shared[a, a] + shared[b, b] - shared[a, b])
-    return vertices, jaccard
+    return vertices, jaccard, are_identical
 
 
 @kernel
-def _vote(vertices: Ints2, parts: Ints1) -> tuple[Ints1, Doubles1]:
+def _vote(vertices: Ints2, parts: Ints1) -> tuple[Ints1, Doubles1, int]:
+    """The labels, the agreement, and the number of parts that got a point."""
     count, n = vertices.shape
+    is_used, used = np.zeros(len(parts), np.bool_), 0
     labels, agreement = np.empty(n, np.int64), np.empty(n)
     for point in range(n):
         most = 0
@@ -129,4 +132,6 @@ def _vote(vertices: Ints2, parts: Ints1) -> tuple[Ints1, Doubles1]:
             if votes > most:
                 most, labels[point] = votes, part
         agreement[point] = most / count
-    return labels, agreement
+        used += not is_used[labels[point]]
+        is_used[labels[point]] = True
+    return labels, agreement, used

@@ -24,7 +24,9 @@ def _each_cut(request):
 def test_edges_carry_the_weighted_jaccard_index():
     rng = np.random.default_rng(0)
     members, weights = rng.integers(0, 4, (3, 25)) * 2, rng.uniform(1, 99, 25)
-    vertices, similarity = _meta_graph(members, weights)
+    vertices, similarity, are_identical = _meta_graph(members, weights)
+    assert not are_identical
+    assert _meta_graph(np.array([members[0], 7 - members[0]]), weights)[2]
     assert all(map(naive.same_partition, vertices, members, strict=True))
     sets = [(vertices == vertex).any(axis=0) for vertex in range(len(similarity))]
     expected = [[naive.jaccard(a, b, weights) for a in sets] for b in sets]
@@ -34,7 +36,9 @@ def test_edges_carry_the_weighted_jaccard_index():
 def test_a_point_goes_to_the_part_that_holds_it_most_often():
     rng = np.random.default_rng(0)
     vertices, parts = rng.integers(0, 12, (4, 50)), rng.integers(0, 3, 12)
-    np.testing.assert_array_equal(_vote(vertices, parts), naive.majority(parts[vertices]))
+    *votes, used = _vote(vertices, parts)
+    np.testing.assert_array_equal(votes, naive.majority(parts[vertices]))
+    assert (used, _vote(vertices, parts // 2 * 2)[2]) == (3, 2)
 
 
 @pytest.mark.usefixtures("_each_cut")
