@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.clustering.kmeans import group_means
+from ifsce.pipeline.clustering.kmeans import average_into, group_count, group_means
 from ifsce.pipeline.compiled.arrays import (
     Bytes1,
     Bytes2,
@@ -87,21 +87,22 @@ def classes(
 
     `bounds` is (groups, 2), in pixels. By default they follow from the confidence, by `doubt_bounds`.
     """
-    numbers, colors, pixels = ranked(*merged_as_shown(units, groups))
+    counts = units.counts.astype(float)
+    labels, order, colors, pixels = ranked(units.shown.astype(float), counts, groups.astype(np.int64))
     if bounds is None:
-        bounds = doubt_bounds(groups, units.counts, confidence, len(numbers))
-    # Empty groups have the number 0, and sort first.
-    counted = np.rint(bounds.take(numbers.argsort()[len(numbers) - len(pixels) :], axis=0)).astype(np.int64)
-    total = int(pixels.sum())
-    counted[:, 0] = np.minimum(np.maximum(counted[:, 0], 0), pixels)
-    counted[:, 1] = np.minimum(np.maximum(counted[:, 1], pixels), total)
+        bounds = doubt_bounds(groups, units.counts, confidence, int(groups.max(initial=-1)) + 1)
+    total = sum(areas := pixels.tolist())
+    counted = [
+        (min(max(round(low), 0), area), min(max(round(high), area), total))
+        for area, (low, high) in zip(areas, bounds.take(order, axis=0).tolist(), strict=True)
+    ]
     return Classes(
-        labels=narrowed(numbers, len(pixels))[groups],
+        labels=narrowed(labels, len(pixels)),
         confidence=confidence.astype(np.float32),
         colors=colors,
         pixels=pixels,
-        summary=np.array([(confidence * units.counts).sum() / max(total, 1), mxb, mpbm]),
-        bounds=counted,
+        summary=np.array([(confidence * counts).sum() / max(total, 1), mxb, mpbm]),
+        bounds=np.array(counted, np.int64).reshape(-1, 2),
         warning=np.frombuffer(reason.encode(), np.uint8),
     )
 
@@ -127,7 +128,7 @@ def doubt_bounds(groups: Ints1, counts: Ints1, confidence: Doubles1, k: int) -> 
 
 def dark_to_light(units: Units, groups: Ints1) -> Ints1:
     """(units,): each one's group, numbered as in `Classes`."""
-    return ranked(*merged_as_shown(units, groups))[0][groups]
+    return ranked(units.shown.astype(float), units.counts.astype(float), groups)[0]
 
 
 def merged_as_shown(units: Units, groups: NDArray[Any]) -> tuple[Doubles2, Doubles1]:
@@ -141,20 +142,29 @@ def merged_units(units: Units, groups: NDArray[Any]) -> tuple[Doubles2, Doubles1
 
 
 @kernel
-def ranked(means: Doubles2, masses: Doubles1) -> tuple[Ints1, Bytes2, Ints1]:
-    """Each group's number, or 0 if it is empty, then the rounded colours and the pixels in that order."""
-    count, k = len(masses), 0
+def ranked(colors: Doubles2, counts: Doubles1, groups: Ints1) -> tuple[Ints1, Ints1, Bytes2, Ints1]:
+    """Each unit's class, from 1; then for each class its group, its rounded colour and its pixels."""
+    count, k = group_count(groups), 0
+    means, masses = np.empty((count, 3)), np.empty(count)
+    average_into(colors, counts, groups, means, masses)
     lightness, numbers = np.zeros(count), np.zeros(count, np.int64)
     for group in range(count):
         for channel in range(3):
             lightness[group] += LUMA[channel] * np.rint(means[group, channel])
-    colors, pixels = np.empty((count, 3), np.uint8), np.empty(count, np.int64)
+    order, rounded, pixels = (
+        np.empty(count, np.int64),
+        np.empty((count, 3), np.uint8),
+        np.empty(count, np.int64),
+    )
     for group in range(count):
         if masses[group] > 0:
             rank = 0
             for other in range(count):
                 rank += masses[other] > 0 and (lightness[other], other) < (lightness[group], group)
-            numbers[group], pixels[rank], k = rank + 1, masses[group], k + 1
+            numbers[group], order[rank], pixels[rank], k = rank + 1, group, masses[group], k + 1
             for channel in range(3):
-                colors[rank, channel] = np.rint(means[group, channel])
-    return numbers, colors[:k], pixels[:k]
+                rounded[rank, channel] = np.rint(means[group, channel])
+    labels = np.empty(len(groups), np.int64)
+    for unit in range(len(groups)):
+        labels[unit] = numbers[groups[unit]]
+    return labels, order[:k], rounded[:k], pixels[:k]

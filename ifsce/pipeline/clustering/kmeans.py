@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Ints2, Out
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Doubles3, Ints1, Ints2, Out
 from ifsce.pipeline.compiled.kernels import helper, kernel
 
 _MAX_ITERATIONS = 100
@@ -38,7 +38,20 @@ def kmeans_runs(
     iterations: int = _MAX_ITERATIONS,
 ) -> tuple[Ints2, Doubles1]:
     """The labels (restarts, n) and the inertia of every run. The first iteration is k-means++ alone."""
-    return _runs(np.ascontiguousarray(points), weights, _draws(seed, restarts, k), iterations)
+    return kmeans_runs_each(points[None], weights, k, seeds=(seed,), restarts=restarts, iterations=iterations)
+
+
+def kmeans_runs_each(
+    sets: Doubles3,
+    weights: Doubles1,
+    k: int,
+    *,
+    seeds: tuple[int, ...],
+    restarts: int,
+    iterations: int = _MAX_ITERATIONS,
+) -> tuple[Ints2, Doubles1]:
+    """`kmeans_runs` for each of (sets, n, d) with its seed. The runs of one set follow those of the last."""
+    return _runs(np.ascontiguousarray(sets), weights, _draws(seeds, restarts, k), iterations)
 
 
 def squared_distances(some: Doubles2, others: Doubles2) -> Doubles2:
@@ -48,8 +61,8 @@ def squared_distances(some: Doubles2, others: Doubles2) -> Doubles2:
 
 
 @lru_cache(maxsize=64)
-def _draws(seed: int, restarts: int, k: int) -> Doubles2:
-    draws = np.random.default_rng(seed).random((restarts, k))
+def _draws(seeds: tuple[int, ...], restarts: int, k: int) -> Doubles2:
+    draws = np.concatenate([np.random.default_rng(seed).random((restarts, k)) for seed in seeds])
     draws.flags.writeable = False
     return draws
 
@@ -68,12 +81,15 @@ def group_means(points: Doubles2, weights: Doubles1, groups: Ints1) -> tuple[Dou
     """The weighted mean (groups, d) and the weight (groups,) of each group. An empty one has zeros."""
     count = group_count(groups)
     means, masses = np.empty((count, points.shape[1])), np.empty(count)
-    _average(points, weights, groups, means, masses)
+    average_into(points, weights, groups, means, masses)
     return means, masses
 
 
 @helper
-def _average(points: Doubles2, weights: Doubles1, groups: Ints1, means: Doubles2, masses: Doubles1) -> None:
+def average_into(
+    points: Doubles2, weights: Doubles1, groups: Ints1, means: Doubles2, masses: Doubles1
+) -> None:
+    """`group_means`, for kernels."""
     d = points.shape[1]
     for cluster in range(len(means)):
         masses[cluster] = 0.0
@@ -137,17 +153,18 @@ def refill(labels: NDArray[Any], nearest: NDArray[Any], sizes: Out[Ints1]) -> No
 
 
 @kernel
-def _runs(points: Doubles2, weights: Doubles1, draws: Doubles2, iterations: int) -> tuple[Ints2, Doubles1]:
-    """`draws` is (restarts, k), uniform in 0..1."""
-    (n, d), (runs, k) = points.shape, draws.shape
+def _runs(sets: Doubles3, weights: Doubles1, draws: Doubles2, iterations: int) -> tuple[Ints2, Doubles1]:
+    """`draws` is (sets x restarts, k), uniform in 0..1."""
+    (count, n, d), (runs, k) = sets.shape, draws.shape
+    restarts = runs // count
     axes = np.empty((d, n))  # so that loops over points vectorise
-    for point in range(n):
-        for axis in range(d):
-            axes[axis, point] = points[point, axis]
     partitions, inertias, sizes = np.empty((runs, n), np.int64), np.empty(runs), np.empty(k, np.int64)
     nearest, distances, masses, centers = np.empty(n), np.empty(n), np.empty(k), np.empty((k, d))
     for run in range(runs):
-        labels = partitions[run]
+        points, labels = sets[run // restarts], partitions[run]
+        for point in range(n if run % restarts == 0 else 0):
+            for axis in range(d):
+                axes[axis, point] = points[point, axis]
         for point in range(n):
             nearest[point] = 1.0
         inertia = np.inf
@@ -164,6 +181,6 @@ def _runs(points: Doubles2, weights: Doubles1, draws: Doubles2, iterations: int)
                 inertia += weights[point] * nearest[point]
             if inertia >= before or iteration == iterations - 1:
                 break
-            _average(points, weights, labels, centers, masses)
+            average_into(points, weights, labels, centers, masses)
         inertias[run] = inertia
     return partitions, inertias

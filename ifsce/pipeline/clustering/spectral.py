@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Singles2, Singles3
+from ifsce.pipeline.clustering.small_eigen import diagonalize
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Doubles3, Ints1, Singles2, Singles3
 from ifsce.pipeline.compiled.blas import one_thread
-from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.compiled.kernels import helper, kernel, rare_kernel
 
 # Blocks are float32, so eigenvalues of A below this share of the largest are rounding error.
 _NULL = 1e-6
@@ -12,6 +13,8 @@ _DEPENDENT = 1e-10
 _TINY = 1e-100
 # Up to this size, the whole spectrum costs no more than a search for its top.
 _SMALL = 100
+# Up to this size, a kernel is quicker than LAPACK.
+_FEW = 32
 _SPARE_VECTORS, _POWERS, _ROUNDS, _RESIDUAL = 3, 4, 30, 1e-8
 
 
@@ -34,15 +37,17 @@ def embed(
     return _unit_rows(np.ascontiguousarray(vectors), order)
 
 
-@one_thread()
-def embed_each(blocks: Singles3, order: Ints1, weights: Doubles1, k: int) -> list[Doubles2]:
-    """`embed` for each [A B] of (count, m, n). Small exact ones share one call of the solver."""
-    _, m, n = blocks.shape
-    if m < n or n > _SMALL:
-        return [embed(block[:, :m], block[:, m:], order, weights, k) for block in blocks]
-    ordered = weights[order]
-    vectors = np.linalg.eigh([_normalized(block, ordered) for block in blocks]).eigenvectors
-    return [_unit_rows(top, order) for top in vectors.transpose(0, 2, 1)[:, ::-1][:, :k].copy()]
+def embed_each(blocks: Singles3, order: Ints1, weights: Doubles1, k: int) -> Doubles3:
+    """(count, n, k): `embed` for each [A B] of (count, m, n), with zeros for any vectors that it lacks."""
+    count, m, n = blocks.shape
+    if k <= m == n <= _FEW:
+        return _embed_few(blocks, order, weights.take(order), k)
+    rows = np.zeros((count, n, k))
+    with one_thread():
+        for each, block in zip(rows, blocks, strict=True):
+            found = embed(block[:, :m], block[:, m:], order, weights, k)
+            each[:, : found.shape[1]] = found
+    return rows
 
 
 def eigen(matrix: Doubles2, k: int | None = None) -> tuple[Doubles1, Doubles2]:
@@ -74,7 +79,38 @@ def leading(matrix: Doubles2, k: int) -> tuple[Doubles1, Doubles2]:
 
 
 @kernel
+def _embed_few(blocks: Singles3, order: Ints1, weights: Doubles1, k: int) -> Doubles3:
+    """(count, n, k), from whole similarities. `weights` is in their order."""
+    count, n, _ = blocks.shape
+    rows, top = np.empty((count, n, k)), np.empty((k, n))
+    for each in range(count):
+        matrix = _normalize(blocks[each], weights)
+        vectors = diagonalize(matrix)
+        for axis in range(k):
+            best = 0
+            for row in range(n):
+                best = row if matrix[row, row] > matrix[best, best] else best
+            matrix[best, best] = -np.inf
+            for point in range(n):
+                top[axis, point] = vectors[best, point]
+        _write_unit_rows(top, order, rows[each])
+    return rows
+
+
+@rare_kernel
 def _normalized(similarity: Singles2, weights: Doubles1) -> Doubles2:
+    return _normalize(similarity, weights)
+
+
+@rare_kernel
+def _unit_rows(vectors: Doubles2, order: Ints1) -> Doubles2:
+    rows = np.empty((len(order), len(vectors)))
+    _write_unit_rows(vectors, order, rows)
+    return rows
+
+
+@helper
+def _normalize(similarity: Singles2, weights: Doubles1) -> Doubles2:
     """W^1/2 D^-1/2 S D^-1/2 W^1/2, where the degrees are S w."""
     n = len(weights)
     scale, normalized = np.empty(n), np.empty((n, n))
@@ -89,18 +125,16 @@ def _normalized(similarity: Singles2, weights: Doubles1) -> Doubles2:
     return normalized
 
 
-@kernel
-def _unit_rows(vectors: Doubles2, order: Ints1) -> Doubles2:
+@helper
+def _write_unit_rows(vectors: Doubles2, order: Ints1, rows: Doubles2) -> None:
     """Row `order[i]` is column i of `vectors`, at unit length. A column of zeros stays zero."""
     k, n = vectors.shape
-    rows = np.empty((n, k))
     for point in range(n):
         length = 0.0
         for axis in range(k):
             length += vectors[axis, point] ** 2
         for axis in range(k):
             rows[order[point], axis] = vectors[axis, point] / max(np.sqrt(length), _TINY)
-    return rows
 
 
 def _approximate(c: Doubles2, weights: Doubles1, k: int) -> tuple[Doubles1, Doubles2]:

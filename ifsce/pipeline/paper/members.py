@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifsce.pipeline.classes import merged_as_shown, ranked
-from ifsce.pipeline.clustering.kmeans import group_means, kmeans_runs
+from ifsce.pipeline.clustering.kmeans import kmeans_runs_each
 from ifsce.pipeline.clustering.spectral import embed_each
 from ifsce.pipeline.compiled.arrays import Bytes2, Doubles2
 from ifsce.pipeline.paper.memberships import Memberships
@@ -27,12 +27,13 @@ class Members:
 @recipe("members")
 def members(histogram: Histogram, memberships: Memberships, nystrom: Nystrom, *, seed: int) -> Members:
     """Cluster each spectral embedding by k-means. As in the paper, the bins go without their counts."""
-    _, k, bins = memberships.values.shape
-    labels, weights = np.ones((len(nystrom.pairs), bins), np.uint8), np.ones(bins)
-    if k > 1:
-        colors, counts = merged_as_shown(histogram, memberships.bins)
-        for row, points in enumerate(embed_each(nystrom.blocks, nystrom.order.astype(np.int64), weights, k)):
-            runs, inertias = kmeans_runs(points, weights, k, seed=seed, restarts=_RESTARTS)
-            clusters = runs[inertias.argmin()]
-            labels[row] = ranked(*group_means(colors, counts, clusters))[0][clusters]
+    (_, k, bins), count = memberships.values.shape, len(nystrom.pairs)
+    if k < 2:
+        return Members(nystrom.pairs, np.ones((count, len(memberships.bins)), np.uint8))
+    (colors, counts), weights = merged_as_shown(histogram, memberships.bins), np.ones(bins)
+    points = embed_each(nystrom.blocks, nystrom.order.astype(np.int64), weights, k)
+    runs, inertias = kmeans_runs_each(points, weights, k, seeds=(seed,) * count, restarts=_RESTARTS)
+    labels = np.empty((count, bins), np.uint8)
+    for row, best in enumerate(inertias.reshape(count, _RESTARTS).argmin(axis=1).tolist()):
+        labels[row] = ranked(colors, counts, runs[row * _RESTARTS + best])[0]
     return Members(nystrom.pairs, labels.take(memberships.bins, axis=1))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 
-from ifsce.pipeline.clustering.kmeans import kmeans
+from ifsce.pipeline.clustering.kmeans import kmeans, kmeans_runs, kmeans_runs_each
 from tests import naive
 
 
@@ -37,3 +37,15 @@ def test_the_inertia_matches_scikit_learns(k):
     points, weights = rng.normal(size=(200, 3)) + 5 * rng.integers(0, 2, (200, 3)), rng.uniform(1, 9, 200)
     expected = KMeans(k, n_init=4, random_state=0).fit(points, sample_weight=weights).inertia_
     assert kmeans(points, weights, k, seed=0, restarts=32).inertia <= expected * 1.001
+
+
+def test_running_several_sets_at_once_is_running_each():
+    rng = np.random.default_rng(0)
+    sets, weights, seeds = rng.random((3, 40, 2)), 1 + rng.random(40), (5, 5, 1)
+    each = [
+        kmeans_runs(points, weights, 4, seed=seed, restarts=2)
+        for points, seed in zip(sets, seeds, strict=True)
+    ]
+    together = kmeans_runs_each(sets, weights, 4, seeds=seeds, restarts=2)
+    for found, parts in zip(together, zip(*each, strict=True), strict=True):
+        np.testing.assert_array_equal(found, np.concatenate(parts))

@@ -1,9 +1,13 @@
+import numba
 import numpy as np
 import pytest
 
+from ifsce.pipeline.clustering.small_eigen import diagonalize
 from ifsce.pipeline.clustering.spectral import embed, embed_each, leading
 from ifsce.pipeline.paper.nystrom import landmarks_first
 from tests import naive
+
+compiled_diagonalize = numba.njit(lambda matrix: diagonalize(matrix))
 
 
 def similarity_of_rank_5(signs):
@@ -75,4 +79,22 @@ def test_embedding_several_at_once_is_embedding_each(landmarks, n):
     points, order, weights = rng.random((3, n, 1)), rng.permutation(n), 1 + rng.random(n)
     blocks = np.exp(-9 * (points - points.transpose(0, 2, 1)) ** 2)[:, :landmarks].astype(np.float32)
     for rows, block in zip(embed_each(blocks, order, weights, 3), blocks, strict=True):
-        np.testing.assert_array_equal(rows, embed(*np.hsplit(block, [landmarks]), order, weights, 3))
+        expected = embed(*np.hsplit(block, [landmarks]), order, weights, 3)
+        np.testing.assert_allclose(rows @ rows.T, expected @ expected.T, atol=1e-9)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 11, 32])
+@pytest.mark.parametrize("kind", ["dense", "repeated", "graded", "blocks", "zero"])
+def test_a_small_matrix_is_diagonalized(n, kind):
+    rng = np.random.default_rng(n)
+    turn, rows = np.linalg.qr(rng.normal(size=(n, n))).Q, np.arange(n)
+    matrix = {
+        "dense": turn * rng.uniform(-1, 1, n) @ turn.T,
+        "repeated": turn * (rows % 2) @ turn.T,
+        "graded": turn * 0.01**rows @ turn.T,
+        "blocks": (rows[:, None] % 3 == rows % 3) / n,
+        "zero": np.zeros((n, n)),
+    }[kind]
+    vectors = compiled_diagonalize(worked := matrix.copy())
+    np.testing.assert_allclose(vectors @ vectors.T, np.eye(n), atol=1e-13)
+    np.testing.assert_allclose(vectors.T * worked.diagonal() @ vectors, matrix, atol=1e-13)
