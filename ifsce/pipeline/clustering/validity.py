@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Singles3
+from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Singles3
 from ifsce.pipeline.compiled.kernels import kernel
 
 
@@ -22,12 +22,12 @@ def validity(points: Doubles2, weights: Doubles1, centers: Singles3, memberships
     return Validity(*_indices(points, weights, centers, memberships))
 
 
-def best_fits(mxb: Doubles1, mpbm: Doubles1, count: int) -> Ints1:
+def best_fits(mxb: Doubles1, mpbm: Doubles1, count: int, among: range | None = None) -> list[int]:
     """The best `count` fits by each index, united, in order of MXB. Ties go to the earlier fit."""
-    by_mxb = mxb.argsort(kind="stable")
-    chosen = np.zeros(len(mxb), bool)
-    chosen[by_mxb[:count]] = chosen[(-mpbm).argsort(kind="stable")[:count]] = True
-    return by_mxb[chosen[by_mxb]]
+    fits = range(len(mxb)) if among is None else among
+    by_mxb = sorted(fits, key=mxb.tolist().__getitem__)
+    by_mpbm = sorted(fits, key=mpbm.tolist().__getitem__, reverse=True)[:count]
+    return by_mxb[:count] + [fit for fit in by_mxb[count:] if fit in by_mpbm]
 
 
 @kernel

@@ -31,20 +31,24 @@ def doubt(graph: Graph, rivals: Descents, k: int) -> tuple[Doubles1, Doubles2]:
     The bounds are the ends of the interval of memberships for fuzzifiers from 1, which gives the labels, to
     2. They are widened to hold the class's area in each rival that nearly ties.
     """
-    labels, says = rivals.labels[0], np.exp((rivals.energy[0] - rivals.energy) / _TIE)
-    near = contacts_by_group(graph.edges, labels, k)
-    return _doubt(graph.points, near, rivals.labels, says / says.sum(), rivals.metric[0])
+    near = contacts_by_group(graph.edges, rivals.labels[0], k)
+    return _doubt(graph.points, near, rivals.labels, rivals.energy, rivals.metric[0])
 
 
 @helper
-def _agreement(points: Singles2, rivals: Ints2, says: Doubles1, bounds: Doubles2) -> Doubles1:
+def _agreement(points: Singles2, rivals: Ints2, energy: Doubles1, bounds: Doubles2) -> Doubles1:
     """(units,): the say of the rivals that agree. Their classes pair off with the result's, by falling IoU.
 
     `bounds` is widened to hold their areas.
     """
     k, labels = len(bounds), rivals[0]
     agreement, partner = np.zeros(len(labels)), np.zeros(k, np.int64)
+    says, total = np.empty(len(rivals)), 0.0
     for row in range(len(rivals)):
+        says[row] = np.exp((energy[0] - energy[row]) / _TIE)
+        total += says[row]
+    for row in range(len(rivals)):
+        says[row] /= total
         # The last row and column hold the sums, which are set to zero for a class that has its partner.
         rival, shared = rivals[row], np.zeros((k + 1, k + 1))
         for unit in range(len(labels)):
@@ -70,7 +74,7 @@ def _agreement(points: Singles2, rivals: Ints2, says: Doubles1, bounds: Doubles2
 
 @kernel
 def _doubt(
-    points: Singles2, near: Singles2, rivals: Ints2, says: Doubles1, metric: Doubles2
+    points: Singles2, near: Singles2, rivals: Ints2, energy: Doubles1, metric: Doubles2
 ) -> tuple[Doubles1, Doubles2]:
     (k, n), labels = near.shape, rivals[0]
     sums, bounds, sure, closeness = np.zeros((k, AREA + 1)), np.zeros((k, 2)), np.empty(n), np.empty(k)
@@ -104,7 +108,7 @@ def _doubt(
             support += closeness[group]
         sure[unit] = closeness[own] / support
 
-    agreement, mean = _agreement(points, rivals, says, bounds), 0.0
+    agreement, mean = _agreement(points, rivals, energy, bounds), 0.0
     for unit in range(n):
         sure[unit] *= agreement[unit]
         mean += sure[unit] * points[AREA, unit] * (1 + 1 / (k * sums[labels[unit], AREA])) / 2

@@ -41,9 +41,6 @@ class Descents(NamedTuple):
     metric: Doubles3
     """(starts, 3, 3): the gradient of the energy by W, and so the cost of a colour's offset."""
 
-    def rows(self, chosen: list[int]) -> Descents:
-        return Descents._make(each.take(chosen, axis=0) for each in self)
-
 
 def descend(graph: Graph, starts: Ints2, k: int, *, stiff: bool = False) -> Descents:
     """Move single points between classes while that lowers the energy.

@@ -1,10 +1,10 @@
 """A histogram as a graph: weighted colours, joined where they lie near each other in the image."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ifsce.pipeline.compiled.arrays import Doubles2, Ints1, Singles2
+from ifsce.pipeline.compiled.arrays import Doubles2, Doubles3, Ints1, Singles2
 from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.energy.colors import DEGREE, WEIGHT, coordinates, weighted
 from ifsce.pipeline.energy.contacts import contacts
@@ -24,15 +24,14 @@ class Graph:
     coherence: float
     """In 0..1: the correlation between the colours of pixels in contact."""
 
-    def in_metric(self, metric: Doubles2) -> Doubles2:
-        """(n, 3): the colours, in coordinates whose squared distances are those of this (3, 3) form."""
-        return np.asarray(self.points[:WEIGHT].T @ np.linalg.cholesky(metric), float)
+    def in_metric(self, metrics: Doubles3) -> Doubles2:
+        """(n, 3): the colours, where squared distances are those of the mean of some forms, (count, 3, 3)."""
+        return _in_metric(self.points, metrics)
 
     def merged(self, groups: Ints1) -> Graph:
         """The graph of groups of points. `groups` is (n,), from 0 without gaps."""
         near = contacts_by_group(self.edges, groups, int(groups.max()) + 1)
-        points, edges = _merged(self.points, near, groups)
-        return replace(self, points=points, edges=edges)
+        return Graph(*_merged(self.points, near, groups), self.scatter, self.coherence)
 
 
 @recipe("graph", version=3)
@@ -42,6 +41,23 @@ def graph(histogram: OrderFreeHistogram, *, space: str | None) -> Graph:
     points, scatter = weighted(coordinates(histogram.colors, space), histogram.counts, pixels)
     edges, coherence = contacts(histogram.index, points, pixels)
     return Graph(points, edges, scatter, coherence)
+
+
+@kernel
+def _in_metric(points: Singles2, metrics: Doubles3) -> Doubles2:
+    """The colours times Cholesky's lower factor."""
+    factor, colors = np.zeros((3, 3)), np.zeros((points.shape[1], 3))
+    for i in range(3):
+        for j in range(i + 1):
+            rest = 0.0
+            for each in range(len(metrics)):
+                rest += metrics[each, i, j] / len(metrics)
+            for earlier in range(j):
+                rest -= factor[i, earlier] * factor[j, earlier]
+            factor[i, j] = np.sqrt(rest) if i == j else rest / factor[j, j]
+            for point in range(len(colors)):
+                colors[point, j] += points[i, point] * factor[i, j]
+    return colors
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Plain checks of a partition, and the words for those that it fails."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from ifsce.pipeline.compiled.arrays import Doubles2, Ints1
@@ -16,11 +18,9 @@ _SMALL, _SLIVER = 0.01, 0.001
 
 def reason(graph: Graph, labels: Ints1, k: int, metric: Doubles2) -> str:
     """The fault of the smallest class that has one, or "". `labels` is (units,), with all of 1..k."""
-    found = traits(graph, labels - 1, k, graph.in_metric(metric).astype(np.float32))
-    classes = list(enumerate(np.transpose(found).tolist(), 1))
-    for label, (area, thinness, step, _, separation, contrast) in sorted(
-        classes, key=lambda each: each[1][0]
-    ):
+    found = traits(graph, labels - 1, k, graph.in_metric(metric[None]).astype(np.float32))
+    rows = zip(*(each.tolist() for each in found), range(1, k + 1), strict=True)
+    for area, thinness, step, _, separation, contrast, label in sorted(rows, key=itemgetter(0)):
         is_scattered = thinness > (1 - _SCATTERED) * (1 - area)
         if area < _SLIVER or (area < _SMALL and is_scattered and separation < _DISTINCT):
             return f"Class {label} is a sliver, {max(area, 1e-4):.2%} of the image; k may be too large."

@@ -1,11 +1,12 @@
 """The search for the partitions of least energy: many starts on a few bins, of which the best are rivals."""
 
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 
-from ifsce.pipeline.clustering.kmeans import kmeans_runs
-from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Ints1, Ints2
+from ifsce.pipeline.clustering.kmeans import kmeans_runs_each
+from ifsce.pipeline.compiled.arrays import Doubles1, Ints1, Ints2, Singles1
+from ifsce.pipeline.compiled.kernels import helper, kernel
 from ifsce.pipeline.energy.colors import WEIGHT
 from ifsce.pipeline.energy.descent import Descents, descend
 from ifsce.pipeline.energy.graph import Graph
@@ -17,8 +18,8 @@ _STARTS, _COMPARED, _RIVALS = 10, 8, 3
 _OUT_OF_REACH = 0.15
 # Starts are drawn with the lightness at each of these scales: for classes of one hue, and of one lightness.
 _VIEWS = 1.5, 0.5, 0.15
-# Energies that agree to so many decimals are taken for one partition.
-_DECIMALS = 4
+# Energies that round to the same one of so many steps in a unit are taken for one partition.
+_STEPS = 1e4
 # Partitions that part less of the weight than this are not rivals.
 _ALIKE = 0.05
 
@@ -31,19 +32,13 @@ class Level:
         self.graph = graph if of_unit is None else graph.merged(of_unit)
         self.size = len(self.graph.edges)
 
-    @cached_property
-    def colors(self) -> Doubles2:
-        """(bins, 3), in the graph's space."""
-        return self.graph.points[:WEIGHT].T.astype(float)
-
-    @cached_property
-    def weights(self) -> Doubles1:
-        return np.asarray(self.graph.points[WEIGHT], float)
-
-    def starts(self, k: int, count: int, seed: int, lightness: float = 1.0) -> Ints2:
-        """(count, bins): partitions by k-means++, with the lightness at this scale."""
-        colors, chances = self.colors * (lightness, 1, 1), np.sqrt(self.weights)
-        return kmeans_runs(colors, chances, k, seed=seed, restarts=count, iterations=1)[0]
+    def starts(self, k: int, count: int, seed: int, views: Sequence[float] = (1.0,)) -> Ints2:
+        """(views x count, bins): partitions by k-means++, with the lightness at each of these scales."""
+        points, seeds = self.graph.points.astype(float), tuple(range(seed, seed + len(views)))
+        colors = points[:WEIGHT].T * np.array([[(scale, 1.0, 1.0)] for scale in views])
+        return kmeans_runs_each(
+            colors, np.sqrt(points[WEIGHT]), k, seeds=seeds, restarts=count, iterations=1
+        )[0]
 
     def settled(self, starts: Ints2, k: int) -> Descents:
         """The different ends of descents from these partitions, from the least energy.
@@ -52,26 +47,53 @@ class Level:
         """
         on_bins = np.empty((len(starts), self.size), np.int64)
         on_bins[:, self.of_unit] = starts
-        found = descend(self.graph, on_bins, k)
-        return self.on_units(found.rows(_different(found.energy)))
+        return self.ranked(descend(self.graph, on_bins, k), k, only_rivals=False)
 
-    def on_units(self, found: Descents) -> Descents:
-        return found._replace(labels=found.labels.take(self.of_unit, axis=1))
-
-
-def _different(energies: Doubles1) -> list[int]:
-    """A row for each energy, from the least."""
-    rows = {energy: row for row, energy in enumerate(energies.round(_DECIMALS).tolist())}
-    return [rows[energy] for energy in sorted(rows)]
+    def ranked(self, found: Descents, k: int, *, only_rivals: bool) -> Descents:
+        """A row for each energy, from the least, with a label for each unit."""
+        rows = _ranked(found.labels, found.energy, self.graph.points[WEIGHT], k, only_rivals)
+        labels = found.labels.take(rows, axis=0).take(self.of_unit, axis=1)
+        return Descents(
+            labels, found.energy.take(rows), found.roughness.take(rows), found.metric.take(rows, 0)
+        )
 
 
-def _unlike(partitions: Ints2, weights: Doubles1, k: int) -> list[int]:
-    """The rows that are not much like an earlier one."""
-    count = len(partitions)
-    members = (partitions[:, None] == np.arange(k)[:, None]).reshape(count * k, -1).astype(float)
-    shared = (members * weights @ members.T).reshape(count, k, count, k).max(axis=1).sum(axis=2)
-    alike = np.minimum(shared, shared.T) > 1 - _ALIKE
-    return [row for row, others in enumerate(alike.tolist()) if not any(others[:row])]
+@helper
+def _are_alike(one: Ints1, other: Ints1, weights: Singles1, k: int) -> bool:
+    """Whether nearly all the weight of each partition's classes lies within classes of the other."""
+    shared, ours, theirs = np.zeros((k, k)), 0.0, 0.0
+    for point in range(len(weights)):
+        shared[one[point], other[point]] += weights[point]
+    for i in range(k):
+        across = down = 0.0
+        for j in range(k):
+            across, down = max(across, shared[i, j]), max(down, shared[j, i])
+        ours, theirs = ours + across, theirs + down
+    return min(ours, theirs) > 1 - _ALIKE
+
+
+@kernel
+def _ranked(partitions: Ints2, energies: Doubles1, weights: Singles1, k: int, only_rivals: bool) -> Ints1:
+    """The last row of each energy, from the least. A rival is within reach, and unlike every better row."""
+    rows, kept = np.empty(len(energies), np.int64), np.empty(len(energies), np.int64)
+    count, passed = 0, -np.inf
+    for place in range(len(rows)):
+        least = np.inf
+        for row in range(len(rows)):
+            step = np.rint(energies[row] * _STEPS)
+            if step > passed and step <= least:
+                rows[place], least = row, step
+        if least == np.inf:
+            break
+        row, passed, is_new = rows[place], least, True
+        if only_rivals:
+            if place == _COMPARED or count == _RIVALS or energies[row] >= energies[rows[0]] + _OUT_OF_REACH:
+                break
+            for better in range(place):
+                is_new &= not _are_alike(partitions[row], partitions[rows[better]], weights, k)
+        kept[count] = row
+        count += is_new
+    return kept[:count]
 
 
 def search(histogram: OrderFreeHistogram, graph: Graph, k: int, *, binned: bool, seed: int) -> Descents:
@@ -81,10 +103,5 @@ def search(histogram: OrderFreeHistogram, graph: Graph, k: int, *, binned: bool,
     """
     bins = histogram.level(at_least=k) if binned else histogram.blocks(max(_BLOCKS, _BLOCKS_PER_CLASS * k))
     level = Level(graph, bins)
-    starts = [level.starts(k, _STARTS, seed + number, view) for number, view in enumerate(_VIEWS)]
-    found = descend(level.graph, np.concatenate(starts), k)
-    rows = _different(found.energy)[:_COMPARED]
-    rows = [row for row in rows if found.energy[row] < found.energy[rows[0]] + _OUT_OF_REACH]
-    if len(rows) > 1:
-        rows = [rows[each] for each in _unlike(found.labels[rows], level.weights, k)]
-    return level.on_units(found.rows(rows[:_RIVALS]))
+    found = descend(level.graph, level.starts(k, _STARTS, seed, _VIEWS), k)
+    return level.ranked(found, k, only_rivals=True)

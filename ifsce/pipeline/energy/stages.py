@@ -7,10 +7,11 @@ import numpy as np
 
 from ifsce.pipeline.classes import Classes, classes, undivided
 from ifsce.pipeline.clustering.interval_cmeans import pairs_of
-from ifsce.pipeline.clustering.kmeans import group_means
+from ifsce.pipeline.clustering.kmeans import group_count, group_means
 from ifsce.pipeline.clustering.mcla import VARIANT, mcla
 from ifsce.pipeline.clustering.validity import best_fits
-from ifsce.pipeline.compiled.arrays import Bytes1, Bytes2, Ints1
+from ifsce.pipeline.compiled.arrays import Bytes2, Ints1, Ints2
+from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.energy.choose_k import count_classes
 from ifsce.pipeline.energy.colors import WEIGHT
 from ifsce.pipeline.energy.confidence import doubt
@@ -41,10 +42,15 @@ class GuidedMemberships(Memberships):
 
     def chosen(self, count: int) -> Ints1:
         """The starts share the count, so that each has members."""
-        rivals, found = min(max(len(self.starts), 1), len(self.pairs)), []
-        for rival, (mxb, mpbm) in enumerate(self.validity[first::rivals].T for first in range(rivals)):
-            found.append(rival + rivals * best_fits(mxb, mpbm, (count + rivals - 1 - rival) // rivals))
-        return np.concatenate(found)
+        rivals, (mxb, mpbm) = min(max(len(self.starts), 1), len(self.pairs)), self.validity.T
+        shares = ((first, (count + rivals - 1 - first) // rivals) for first in range(rivals))
+        return np.array(
+            [
+                row
+                for first, share in shares
+                for row in best_fits(mxb, mpbm, share, range(first, len(mxb), rivals))
+            ]
+        )
 
 
 @recipe("guided_memberships", version=3)
@@ -68,16 +74,29 @@ def guided_memberships(
 
     # The fits need few bins, but must be able to follow the border of every start.
     bins = histogram.level(at_least=k) if binned else histogram.blocks(k)
-    for labels in found.labels:
-        cells = bins * k + labels
-        bins = (np.bincount(cells) > 0).cumsum()[cells] - 1
-    points = graph.in_metric(found.metric.mean(axis=0))
+    bins = _refined(bins, found.labels, k)
+    points = graph.in_metric(found.metric)
     weights = graph.points[WEIGHT].astype(float)
     centers = np.array([group_means(points, weights, labels)[0] for labels in found.labels])
-    in_turn = centers[np.arange(len(pairs)) % len(centers)]
-    fits = fitted(bins, *group_means(points, weights, bins), in_turn, pairs, _TOLERANCE)
+    fits = fitted(bins, *group_means(points, weights, bins), centers, pairs, _TOLERANCE)
     fits.values.view(np.uint32)[...] &= _LEADING_BITS
     return GuidedMemberships(**vars(fits), starts=found.labels.astype(np.uint8))
+
+
+@kernel
+def _refined(bins: Ints1, partitions: Ints2, k: int) -> Ints1:
+    """Divide bins, (units,) from 0, in order, until each lies in one class of every partition."""
+    finer = bins.copy()
+    for labels in partitions:
+        numbers, count = np.zeros(group_count(finer) * k, np.int64), 0
+        for unit in range(len(bins)):
+            finer[unit] = finer[unit] * k + labels[unit]
+            numbers[finer[unit]] = 1
+        for cell in range(len(numbers)):
+            numbers[cell], count = count, count + numbers[cell]
+        for unit in range(len(bins)):
+            finer[unit] = numbers[finer[unit]]
+    return finer
 
 
 @recipe(f"guided_ensemble{VARIANT}", version=3)
@@ -94,13 +113,15 @@ def guided_ensemble(
     k, counts = memberships.k, histogram.counts
     if k < 2:
         return undivided(histogram, empty_frame(histogram) if k else "")
-    starts = [*memberships.starts, *(voices := _different(members.labels - 1, k))]
+    voices = _different(map(np.ndarray.tobytes, members.labels - 1), k)
+    starts = [*map(np.ndarray.tobytes, memberships.starts), *voices]
     # The consensus of two partitions is the commoner one.
     if len(voices) > 2:
         consensus = mcla(members.labels.astype(np.int64), counts.astype(float), k, seed=seed)
-        starts.append(consensus.labels.astype(np.uint8))
+        starts.append(consensus.labels.astype(np.uint8).tobytes())
     level = Level(graph, histogram.level(at_least=k) if binned else None)
-    return judged(histogram, graph, level.settled(np.array(_different(starts, k), np.int64), k), memberships)
+    different = np.frombuffer(b"".join(_different(starts, k)), np.uint8).reshape(-1, len(counts))
+    return judged(histogram, graph, level.settled(different.astype(np.int64), k), memberships)
 
 
 def judged(histogram: OrderFreeHistogram, graph: Graph, rivals: Descents, fits: Memberships) -> Classes:
@@ -112,11 +133,11 @@ def judged(histogram: OrderFreeHistogram, graph: Graph, rivals: Descents, fits: 
     return found.doubted(fault, _DISCREDITED) if fault else found
 
 
-def _different(partitions: Iterable[Bytes1], k: int) -> list[Bytes1]:
+def _different(partitions: Iterable[bytes], k: int) -> list[bytes]:
     """Those that have all of the classes 0..k-1, once each however they number them."""
     found, numbers = {}, bytes(range(k))
-    for partition in partitions:
-        labels = partition.tobytes()
-        if min(firsts := sorted(map(labels.find, numbers))) >= 0:
-            found[labels.translate(bytes.maketrans(bytes(labels[at] for at in firsts), numbers))] = partition
+    for labels in partitions:
+        as_met = bytes(sorted(numbers, key=labels.find))
+        if as_met[0] in labels:  # one that is missing sorts first
+            found[labels.translate(bytes.maketrans(as_met, numbers))] = labels
     return list(found.values())

@@ -40,7 +40,7 @@ class Memberships:
 
     def chosen(self, count: int) -> Ints1:
         """The rows of the pairs that become members: the best `count` by each index, in order of MXB."""
-        return best_fits(self.validity[:, 0], self.validity[:, 1], count)
+        return np.array(best_fits(self.validity[:, 0], self.validity[:, 1], count))
 
 
 @recipe("memberships")

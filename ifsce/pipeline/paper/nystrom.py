@@ -45,8 +45,8 @@ def nystrom(histogram: Histogram, memberships: Memberships, *, best_pairs: int, 
     order = np.arange(bins)
     if landmarks < bins:
         order = landmarks_first(histogram.merged(memberships.bins)[0], landmarks)
-    blocks = _max_min(memberships.values[chosen].take(order, axis=2), landmarks)
-    return Nystrom(memberships.pairs[chosen], narrowed(order, bins), blocks)
+    blocks = _max_min(memberships.values.take(chosen, axis=0).take(order, axis=2), landmarks)
+    return Nystrom(memberships.pairs.take(chosen, axis=0), narrowed(order, bins), blocks)
 
 
 def landmarks_first(points: Doubles2, count: int) -> Ints1:

@@ -28,7 +28,7 @@ class OrderFreeHistogram(Histogram):
 
     def blocks(self, count: int) -> Ints1:
         """(units,): the box of each unit, from 0, when there were only so many."""
-        return np.cumsum(self.halvings < count) - 1
+        return np.add.accumulate((self.halvings < count).astype(np.int64)) - 1
 
 
 @recipe("order_free_histogram", version=2)

@@ -12,7 +12,7 @@ from skimage.color import rgb2lab
 from skimage.data import coffee
 
 import ifsce
-from ifsce.pipeline.energy import choose_k, colors, descent
+from ifsce.pipeline.energy import choose_k, colors, descent, stages
 from ifsce.pipeline.energy.colors import AREA, DEGREE, WEIGHT
 from ifsce.pipeline.energy.confidence import doubt
 from ifsce.pipeline.energy.contacts import contacts
@@ -145,6 +145,46 @@ def test_the_search_finds_the_least_energy_of_all_partitions():
     assert 6 <= bins.max() <= 10
     least = min(naive_energy(units, 2 * mask >> bins & 1) for mask in range(1, 2 ** bins.max()))
     assert search(histogram, units, 2, binned=True, seed=0).energy[0] == pytest.approx(least, abs=1e-4)
+
+
+@given(seed=st.integers(0, 999))
+def test_rivals_are_the_best_unlike_partitions_within_reach(histogram, units, seed):
+    rng, level = np.random.default_rng(seed), Level(units, histogram.blocks(40))
+    labels = np.where(
+        rng.random((20, 40)) < rng.uniform(0, 0.1), 0, rng.integers(0, 3, (3, 40))[rng.integers(0, 3, 20)]
+    )
+    energy = rng.integers(0, 12, 20) * rng.choice([0.007, 0.04]) + rng.uniform(0, 1e-5, 20)
+    found = descent.Descents(labels, energy, np.arange(20), np.zeros((20, 3, 3)))
+
+    def are_alike(one, other):
+        shared = np.eye(3)[labels[one]].T * level.graph.points[WEIGHT] @ np.eye(3)[labels[other]]
+        return min(shared.max(axis=0).sum(), shared.max(axis=1).sum()) > 0.95
+
+    rows = [np.flatnonzero(energy.round(4) == each)[-1] for each in np.unique(energy.round(4))]
+    near = [row for row in rows[:8] if energy[row] < energy[rows[0]] + 0.15]
+    rivals = [row for at, row in enumerate(near) if not any(are_alike(row, other) for other in near[:at])]
+    for only_rivals, expected in (False, rows), (True, rivals[:3]):
+        ranked = level.ranked(found, 3, only_rivals=only_rivals)
+        np.testing.assert_array_equal(ranked.roughness, expected)
+        np.testing.assert_array_equal(ranked.labels, labels[expected][:, level.of_unit])
+
+
+def test_bins_are_divided_by_every_partition():
+    rng = np.random.default_rng(0)
+    bins, partitions = rng.integers(0, 5, 60), rng.integers(0, 3, (3, 60))
+    expected = np.unique(np.c_[bins, partitions.T], axis=0, return_inverse=True)[1]
+    np.testing.assert_array_equal(stages._refined(bins, partitions, 3), expected)
+
+
+def test_partitions_count_once_and_need_every_class():
+    one, renumbered, other, lacking = map(bytes, [(0, 1, 2, 0), (2, 0, 1, 2), (0, 1, 2, 2), (0, 2, 2, 0)])
+    assert stages._different([one, lacking, other, renumbered], 3) == [renumbered, other]
+
+
+def test_colours_in_a_metric_have_its_distances(units):
+    roots, points = np.random.default_rng(0).normal(size=(2, 3, 3)), units.points[:3].T
+    colors = units.in_metric(metrics := roots @ roots.mT)
+    np.testing.assert_allclose(colors @ colors.T, points @ metrics.mean(axis=0) @ points.T, atol=1e-9)
 
 
 def test_a_colour_weighs_more_the_further_it_lies_from_the_main_axis():
