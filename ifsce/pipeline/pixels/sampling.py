@@ -23,7 +23,7 @@ def sample_values(values: NDArray[Any], keep: NDArray[np.bool_] | None = None) -
     no object is missed for being rare. `values` is (rows, columns, channels), with no alpha.
     """
     keep = finite(values, keep)
-    is_whole = keep is None or bool(keep.all())
+    is_whole = keep is None or keeps_all(keep)
     if min(values.shape[:2]) < 2:
         return _lone_pixels(values, keep)
     squares = None if keep is None or is_whole else _of_squares(np.minimum, keep)
@@ -52,6 +52,11 @@ def _squares_at(values: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
     if values.flags.c_contiguous:  # this is several times faster
         return np.asarray(values.reshape(-1, values.shape[2]).take(corners, axis=0))
     return np.asarray(values[corners // width, corners % width])
+
+
+def keeps_all(keep: NDArray[np.bool_]) -> bool:
+    """Most masks are one broadcast value, which NumPy would read once for each pixel."""
+    return bool(keep.all() if any(keep.strides) else keep.flat[0])
 
 
 def finite(values: NDArray[Any], keep: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from ifsce.pipeline.compiled.arrays import Out, Singles1, Singles2, Singles3
 from ifsce.pipeline.compiled.kernels import kernel
+from ifsce.pipeline.pixels.sampling import keeps_all
 from ifsce.pipeline.regions.graph import (
     Ids1,
     Ids2,
@@ -32,7 +33,7 @@ def oversegment(colors: Singles3, keep: NDArray[np.bool_]) -> Ids2:
     basins = np.arange(slope.size, dtype=np.int32)
     _drain(slope, basins)
     count = number_sets(basins)
-    if not keep.all():
+    if not keeps_all(keep):
         seen = np.zeros(count, bool)
         seen[basins[keep.ravel()]] = True
         basins = np.where(keep.ravel(), seen.cumsum(dtype=np.int32).take(basins) - 1, np.int32(-1))

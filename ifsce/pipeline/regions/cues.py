@@ -125,18 +125,21 @@ def _energies(colors: Singles3, half: Singles3) -> Singles3:
     return np.asarray(np.sqrt(np.concatenate([*responses, chroma[:1] + chroma[1:]])))
 
 
+@kernel
 def _responses(plane: Singles2) -> Singles3:
     """(5, rows, columns) for a framed plane: the size of its slope four ways, and of its Laplacian."""
-    result = np.empty((5, plane.shape[0] - 2, plane.shape[1] - 2), np.float32)
-    above, below, left, right = plane[:-2, 1:-1], plane[2:, 1:-1], plane[1:-1, :-2], plane[1:-1, 2:]
-    np.subtract(below, above, out=result[0])
-    np.subtract(right, left, out=result[1])
-    np.subtract(plane[2:, 2:], plane[:-2, :-2], out=result[2])
-    np.subtract(plane[2:, :-2], plane[:-2, 2:], out=result[3])
-    np.multiply(plane[1:-1, 1:-1], -4, out=result[4])
-    for neighbour in above, below, left, right:
-        result[4] += neighbour
-    return np.abs(result, out=result)
+    rows, columns = plane.shape[0] - 2, plane.shape[1] - 2
+    result = np.empty((5, rows, columns), np.float32)
+    for row in range(rows):
+        above, middle, below = plane[row], plane[row + 1], plane[row + 2]
+        for way, (down, right) in enumerate(((1, 0), (0, 1), (1, 1), (1, -1))):
+            ahead, behind = plane[row + 1 + down, 1 + right :], plane[row + 1 - down, 1 - right :]
+            for column in range(columns):
+                result[way, row, column] = abs(ahead[column] - behind[column])
+        for column in range(columns):
+            total = np.float32(-4) * middle[column + 1] + above[column + 1] + below[column + 1]
+            result[4, row, column] = abs(total + middle[column] + middle[column + 2])
+    return result
 
 
 def _means(colors: Singles3, energies: Singles3, index: Any, node: Ids1, count: int) -> Singles2:

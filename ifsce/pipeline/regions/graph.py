@@ -5,11 +5,13 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ifsce.pipeline.compiled.arrays import Out, Singles1, Singles2
+from ifsce.pipeline.compiled.arrays import Ints1, Out, Singles1, Singles2
 from ifsce.pipeline.compiled.kernels import helper, kernel
 
 Ids1 = Annotated[NDArray[np.int32], 1]
 Ids2 = Annotated[NDArray[np.int32], 2]
+
+_NO_OFFER = 2**63 - 1
 
 
 @helper
@@ -161,26 +163,28 @@ def cheapest(pairs: Ids2, costs: Singles1, nodes: int, most: int) -> NDArray[np.
 
     As in Borůvka's algorithm they form no cycle, so each leaves one region fewer.
     """
-    offers = np.flatnonzero(_favourites(pairs, costs, nodes))
-    # The bits of a positive float sort as it does. With the pair's number below them no two keys are equal,
-    # so the fastest sort gives the same order on every processor.
-    keys = costs[offers].view(np.int32).astype(np.int64) << 32 | offers
-    return np.sort(keys)[:most] & (2**32 - 1)
+    return np.sort(_offers(pairs, costs.view(np.int32), nodes))[:most] & (2**32 - 1)
 
 
 @kernel
-def _favourites(pairs: Ids2, costs: Singles1, nodes: int) -> Ids1:
-    """For each pair, how many of its nodes have no cheaper one, nor an equal one before it."""
-    best, least = np.zeros(nodes, np.int32), np.empty(nodes, np.float32)
+def _offers(pairs: Ids2, bits: Ids1, nodes: int) -> Ints1:
+    """A key for each pair that has a node with no cheaper one, nor an equal one before it.
+
+    The `bits` of a positive float sort as it does. With the pair's number below them no two keys are equal,
+    so the fastest sort gives the same order on every processor.
+    """
+    best = np.empty(nodes, np.int64)
     for node in range(nodes):
-        least[node] = np.inf
+        best[node] = _NO_OFFER
     for pair in range(len(pairs)):
         for side in range(2):
-            node = pairs[pair, side]
-            best[node] += (pair - best[node]) * (costs[pair] < least[node])
-            least[node] = min(least[node], costs[pair])
-    votes = np.zeros(len(pairs), np.int32)
+            end = np.uint32(pairs[pair, side])
+            best[end] = min(best[end], np.int64(bits[pair]) << 32 | pair)
+    keys, count = np.empty(nodes, np.int64), 0
     for node in range(nodes):
-        if least[node] < np.inf:
-            votes[best[node]] += 1
-    return votes
+        if best[node] != _NO_OFFER:
+            pair = best[node] & (2**32 - 1)
+            other = pairs[pair, 0] + pairs[pair, 1] - node
+            keys[count] = best[node]
+            count += (node < other) | (best[other] != best[node])
+    return keys[:count]

@@ -31,7 +31,7 @@ class Hierarchy:
     """(merges,): the highest odds of any border so far."""
 
 
-@recipe("hierarchy", 2)
+@recipe("hierarchy", 3)
 def hierarchy(picture: Picture, superpixels: Histogram, *, weights: str) -> Hierarchy:
     """`weights` is the hash of the fitted weights, and serves only the stage's key."""
     if not (measured := measure(picture, superpixels)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ifsce.pipeline.compiled import simd
-from ifsce.pipeline.compiled.arrays import Out, Singles1, Singles2, Singles3
+from ifsce.pipeline.compiled.arrays import Singles1, Singles2
 from ifsce.pipeline.compiled.kernels import helper, kernel
 
 WEIGHTS = Path(__file__).with_name("weights.json")
@@ -29,12 +29,8 @@ class Network(NamedTuple):
 
     def odds(self, features: Singles2) -> Singles1:
         """(n,): the odds that a person would draw each border, for positive features (features, n)."""
-        rows, count = features.shape
-        odds = np.empty((-(-count // simd.WIDTH), simd.WIDTH), np.float32)
-        padded = np.empty((rows, odds.size), np.float32)
-        padded[:, :count], padded[:, count:] = features, 1
-        _evaluate(padded.reshape(rows, *odds.shape), *self, odds)
-        return odds.reshape(-1)[:count]
+        rows = np.ascontiguousarray(features.T, np.float32)
+        return _evaluate(rows, *self).reshape(-1)[: len(rows)]
 
 
 class Networks(NamedTuple):
@@ -67,18 +63,18 @@ def _clipped(value: simd.Lanes, limit: float) -> simd.Lanes:
 
 @kernel
 def _evaluate(
-    features: Singles3,
-    scaling: Singles2,
-    first: Singles2,
-    second: Singles2,
-    output: Singles2,
-    odds: Out[Singles2],
-) -> None:
-    """Each lane takes one border. The hidden layers have an even number of units."""
+    rows: Singles2, scaling: Singles2, first: Singles2, second: Singles2, output: Singles2
+) -> Singles2:
+    """Each lane takes one row of features. The hidden layers have an even number of units."""
     values = np.empty((2, max(len(first), len(second)), simd.WIDTH), np.float32)
+    odds = np.empty(((len(rows) + simd.WIDTH - 1) // simd.WIDTH, simd.WIDTH), np.float32)
     for block in range(len(odds)):
-        for each in range(len(features)):
-            standard = (simd.log2(simd.load(features, (each, block))) - scaling[each, 0]) / scaling[each, 1]
+        for lane in range(simd.WIDTH):
+            row = np.uint64(min(block * simd.WIDTH + lane, len(rows) - 1))
+            for each in range(rows.shape[1]):
+                values[0, each, lane] = rows[row, each]
+        for each in range(rows.shape[1]):
+            standard = (simd.log2(simd.load(values, (0, each))) - scaling[each, 0]) / scaling[each, 1]
             simd.store(values, (0, each), _clipped(standard, CLIP))
         for depth in range(2):
             layer = second if depth else first
@@ -93,3 +89,4 @@ def _evaluate(
         for each in range(len(output) - 1):
             total += simd.load(values, (0, each)) * output[each, 0]
         simd.store(odds, (block,), simd.exp2(_clipped(total, _SUREST)))
+    return odds

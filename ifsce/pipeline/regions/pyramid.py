@@ -8,6 +8,7 @@ import numpy as np
 from ifsce.pipeline.compiled.arrays import Bytes2, Bytes3, Flags2, Out, Singles3
 from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.pixels.picture import Picture
+from ifsce.pipeline.pixels.sampling import keeps_all
 from ifsce.pipeline.regions.graph import Ids1
 from ifsce.pipeline.regions.planes import opponent
 
@@ -62,7 +63,7 @@ def covering(pixels: int, others: int) -> Ids1:
 
 def _filled(picture: Picture) -> Bytes3:
     """Filters then find no edge along a mask, and never see what it hides."""
-    if picture.keep.all():
+    if keeps_all(picture.keep):
         return picture.rgb
     from scipy.ndimage import distance_transform_edt
 

@@ -1,6 +1,7 @@
 """Merging in rounds: judge every border, remove the least likely ones, and judge the rest again."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,10 @@ def rounds(graph: Graph, judges: Sequence[Network], share: float, spare: int = 0
     has_outlines = graph.borders[:, OUTLINE].any()
     while (remaining := len(graph.inside) - islands) > spare:
         seen = features(graph, len(judges))
-        shares = np.split(seen, graph.pairs[:, 0].searchsorted(starts[1:]), axis=1)
-        odds = np.concatenate([judge.odds(own) for judge, own in zip(judges, shares, strict=True)])
+        ends = pairwise([*graph.pairs[:, 0].searchsorted(starts).tolist(), None])
+        odds = np.concatenate(
+            [judge.odds(seen[:, slice(*own)]) for judge, own in zip(judges, ends, strict=True)]
+        )
         if has_outlines:
             odds += _OUTLINED * (graph.borders[:, OUTLINE] / graph.borders[:, LENGTH]) ** 2
         chosen = cheapest(graph.pairs, odds, len(graph.inside), max(round(remaining * share), len(judges)))

@@ -8,6 +8,7 @@ from ifsce.errors import ImageError
 from ifsce.pipeline.compiled.arrays import Bytes1, Bytes3, Out, Shorts2, Singles2, narrowed
 from ifsce.pipeline.compiled.kernels import helper, kernel
 from ifsce.pipeline.pixels.picture import Picture
+from ifsce.pipeline.pixels.sampling import keeps_all
 from ifsce.pipeline.pixels.totals import unit_totals
 from ifsce.pipeline.regions.basins import oversegment
 from ifsce.pipeline.regions.graph import Ids2, cracks, pieces
@@ -27,10 +28,10 @@ _RING = np.array([(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-
 @recipe("superpixels")
 def superpixels(picture: Picture) -> Histogram:
     """Each unit is 4-connected. The histogram has no coarser levels."""
-    if not picture.keep.any():
+    if not (is_whole := keeps_all(picture.keep)) and not picture.keep.any():
         return histogram_of(picture, np.zeros(picture.keep.shape, np.uint16), 0)
     regions = _enlarged_to_fit(picture)
-    if not picture.keep.all():
+    if not is_whole:
         regions, count = pieces(regions)
         if count > MAX_UNITS:
             raise ImageError(

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -198,16 +199,79 @@ def test_the_walk_is_a_power_of_a_stochastic_matrix():
     np.testing.assert_allclose(found.reshape(9, -1), expected, atol=1e-5)
 
 
-def test_gaps_and_surroundings():
-    pairs, means = random_pairs(6, 30), random(6, 3, 16)
-    squares = np.square(means[pairs[:, 0]] - means[pairs[:, 1]]).sum(axis=2).T
-    found = features._gaps(means, pairs, np.array([[0, 1], [1, 3]]))
-    np.testing.assert_allclose(found, [squares[0], squares[1:].sum(axis=0)], rtol=1e-5)
-    lengths, touches = random(len(pairs)) + 1, (pairs == np.arange(6)[:, None, None]).any(axis=2)
-    totals, least, perimeters = features._around(found, lengths, pairs, 6)
-    np.testing.assert_allclose(totals, found * lengths @ touches.T, rtol=1e-5)
-    np.testing.assert_array_equal(least, np.where(touches, found[:, None], np.inf).min(axis=2))
-    np.testing.assert_allclose(perimeters, touches @ lengths, rtol=1e-5)
+def named_features(regions, border, copies):
+    """One border's features, without their floors."""
+    inside, borders = regions.inside.astype(float), regions.borders.astype(float)
+    area, frame, lengths = inside[:, cues.AREA], inside[:, cues.FRAME], borders[:, cues.LENGTH]
+    means, along = inside / area[:, None], borders / lengths[:, None]
+    small, large = sorted(regions.pairs[border], key=area.__getitem__)
+    ends, whole = {"smaller": small, "larger": large}, area.sum() / copies
+
+    def gap(one, other, name):
+        one, other = one[..., features._GAPS[name]], other[..., features._GAPS[name]]
+        is_histogram = name.endswith(("colours", "textons"))
+        return np.square(one**0.5 - other**0.5 if is_histogram else one - other).sum(axis=-1)
+
+    each = {f"gap in {name}": gap(*means[regions.pairs.T], name) for name in features._GAPS}
+    one, other = means[regions.pairs.T][..., cues.COLOR]
+    each["gap in lightness"], each["gap in chroma"] = np.add.reduceat((one - other).T ** 2, [0, 1])
+    shift = 50 * (one / (one[:, :1] + 10) - other / (other[:, :1] + 10))
+    each["gap in chromaticity"] = np.square(shift[:, 1:]).sum(axis=1)
+    for kind, values in ("step", along[:, cues.STEP] ** 2), ("contrast", along[:, cues.CONTRAST]):
+        for scale, (light, *chroma) in zip((1, 2, 4, 8), values.T.reshape(4, 3, -1), strict=True):
+            each |= {f"lightness {kind} at {scale}": light, f"chroma {kind} at {scale}": sum(chroma)}
+    textures = np.square(along[:, cues.TEXTURE_STEP]).T
+    each["texture step at 4"], each["texture step at 8"] = np.add.reduceat(textures, [0, 5])
+    each["straightness"] = np.square(along[:, cues.NORMAL]).sum(axis=1)
+    for name, values in zip(
+        ("weakest parts", "typical parts", "probability"), along[:, cues.STRENGTH].T, strict=True
+    ):
+        each[f"strength by {name}"] = values
+
+    found = {name: values[border] for name, values in each.items()}
+    touches = {side: (regions.pairs == region).any(axis=1) for side, region in ends.items()}
+    touches["union"] = touches["smaller"] ^ touches["larger"]
+    for side, own in touches.items():
+        rim = frame[[ends[side]] if side in ends else [small, large]].sum()
+        found[f"perimeter of the {side}"] = (lengths[own].sum() + rim) / whole**0.5
+        found[f"frame share of the {side}"] = rim / (lengths[own].sum() + rim)
+        for name, source in features._COMPARED.items():
+            found[f"{name} around the {side}"] = np.average(each[source][own] ** 0.5, weights=lengths[own])
+            found[f"least {name} around the {side}"] = each[source][own].min() ** 0.5
+    for side, region in ends.items():
+        found[f"area of the {side}"] = area[region] / whole
+        for name, (against, weights) in product(
+            ("colours", "textons"), [("picture", area), ("frame", frame)]
+        ):
+            found[f"{name} of the {side} against the {against}"] = gap(
+                means[region], np.average(means, 0, weights), name
+            )
+    return found | {
+        "length": lengths[border] / whole**0.5,
+        "regions": len(area) / copies,
+        "side of the picture": whole**0.5,
+    }
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_each_feature_is_what_its_name_says(copies):
+    pixels = picture(photographs.coffee()[::8, ::8])
+    regions = cues.measure(pixels, superpixels(pixels))[0]
+    diffusion.diffuse(regions, random(len(regions.pairs)) + 0.1)
+    found = features.features(regions := regions.tiled(copies), copies)
+    for border in range(0, len(regions.pairs), 17):
+        named = named_features(regions, border, copies)
+        expected = [named[name] + floor for name, floor in features.FLOORS.items()]
+        np.testing.assert_allclose(found[:, border], expected, rtol=1e-3)
+
+
+@given(sides, sides)
+def test_responses_are_slopes_and_the_laplacian(rows, columns):
+    plane = random(rows + 2, columns + 2)
+    windows = np.lib.stride_tricks.sliding_window_view(plane, (3, 3)).reshape(rows, columns, 9)
+    slopes = [windows[..., 8 - place] - windows[..., place] for place in (1, 3, 0, 2)]
+    expected = np.abs([*slopes, ndimage.laplace(plane)[1:-1, 1:-1]])
+    np.testing.assert_allclose(cues._responses(plane), expected, atol=1e-5)
 
 
 def test_a_network_is_three_matrix_products():
