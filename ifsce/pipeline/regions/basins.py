@@ -76,19 +76,20 @@ def _slope(colors: Singles3) -> Singles3:
 def _drain(slope: Singles2, parents: Out[Ids1]) -> None:
     """Join each pixel to its lowest 4-neighbour, if it has a lower one. Plateaus drain up and left."""
     rows, columns = slope.shape
-    steps = np.empty(columns, np.int32)
+    steps, line = np.empty(columns, np.int32), np.empty(columns + 2, np.float32)
+    line[0] = line[columns + 1] = np.inf
     for row in range(rows):
-        above, middle, below = slope[max(row - 1, 0)], slope[row], slope[min(row + 1, rows - 1)]
+        above, below = slope[max(row - 1, 0)], slope[min(row + 1, rows - 1)]
         for column in range(columns):
-            lowest, right = middle[column], middle[min(column + 1, columns - 1)]
-            step = columns * (below[column] < lowest)
+            line[column + 1] = slope[row, column]
+        for column in range(columns):
+            lowest, left, right = line[column + 1], line[column], line[column + 2]
+            step = columns if below[column] < lowest else 0
             lowest = min(lowest, below[column])
-            step += (1 - step) * (right < lowest)
+            step = 1 if right < lowest else step
             lowest = min(lowest, right)
-            step += (-columns - step) * ((above[column] <= lowest) & (row > 0))
-            lowest = min(lowest, above[column])
-            step += (-1 - step) * ((middle[max(column - 1, 0)] <= lowest) & (column > 0))
-            steps[column] = step
+            step = -columns if (above[column] <= lowest) & (row > 0) else step
+            steps[column] = -1 if left <= min(lowest, above[column]) else step
         for column in range(columns):
             join(parents, row * columns + column, row * columns + column + steps[column])
 

@@ -91,7 +91,8 @@ _REMOVABLE = _removable()
 def _distance(rgb: Bytes3, row: Any, column: Any, means: Singles2, region: Any) -> Any:
     squares = np.float32(0)
     for channel in range(3):
-        squares += (np.float32(rgb[row, column, channel]) - means[region, channel]) ** 2
+        gap = np.float32(rgb[np.uint64(row), np.uint64(column), channel]) - means[np.uint32(region), channel]
+        squares += gap * gap
     return np.sqrt(squares)
 
 
@@ -108,12 +109,17 @@ def _sharpen(rgb: Bytes3, means: Singles2, places: Ids2, regions: Out[Ids2]) -> 
             row, column = places[crack, 0] + side * down, places[crack, 1] + side * (1 - down)
             own = regions[row, column]
             other = regions[row + (1 - 2 * side) * down, column + (1 - 2 * side) * (1 - down)]
-            ring, rivals = 0, 0
+            ring, rivals, is_inside = (
+                0,
+                0,
+                (row > 0) & (row < rows - 1) & (column > 0) & (column < columns - 1),
+            )
             for bit in range(8):
                 near_row, near_column = row + _RING[bit, 0], column + _RING[bit, 1]
-                if 0 <= near_row < rows and 0 <= near_column < columns:
-                    ring |= (regions[near_row, near_column] == own) << bit
-                    rivals += regions[near_row, near_column] == other
+                if is_inside or (0 <= near_row < rows and 0 <= near_column < columns):
+                    neighbour = regions[np.uint64(near_row), np.uint64(near_column)]
+                    ring |= (neighbour == own) << bit
+                    rivals += neighbour == other
             friends = _REMOVABLE[ring]
             gain = _distance(rgb, row, column, means, own) - _distance(rgb, row, column, means, other)
             if (gain > _PULL * (friends - rivals)) & (friends > 0):
