@@ -36,23 +36,30 @@ def boxes(rgb: Bytes1, index: Shorts1, most: int) -> Shorts1:
     by the pixel's box, from 1. Returns for each box the number of the halving that parted it from the box
     before.
 
-    Pixels are counted in the cells of a coarse grid, and again in *parts* of cells. Boxes are runs of parts.
+    Pixels are counted in the cells of a coarse grid. If some cell is due to be halved, they are counted again
+    in *parts* of cells. Boxes are runs of cells, or of parts.
     """
-    pixels = _count_cells(rgb, index)
-    cells = (pixels[1:] > 0).nonzero()[0]
-    keys = np.sort(_cell_keys().take(cells))
-    box_of, halvings = _halve(*_count_parts(rgb, index, pixels, keys), most)
+    keys, pixels = _count_cells(rgb, index, _cell_keys())
+    keys.sort()
+    box_of, halvings = _halve(keys, pixels, most, _FINE_BITS)
+    if not len(halvings):
+        box_of, halvings = _halve(*_count_parts(rgb, index, keys, pixels), most, 0)
     renumber(index, box_of)
     return halvings
 
 
 @cache
 def _cell_keys() -> Ints1:
-    """For each cell, its Morton code, above 16 bits for its number from 1."""
+    """The *key* of a cell or a part is its first Morton code, above 16 bits for its number from 1."""
     light, orange, green = np.ogrid[:_LIGHTS, :_CHROMAS, :_CHROMAS]
     axes = green + _FIRST_CHROMA, orange + _FIRST_CHROMA, light
     codes = sum((axes[bit % 3] >> bit // 3 & 1) << bit for bit in range(18))
-    return np.ravel(codes) << 16 | np.arange(1, 1 + _CELLS)
+    return np.ravel(codes) << _FINE_BITS + 16 | np.arange(1, 1 + _CELLS)
+
+
+@helper
+def _number(key: int) -> Any:
+    return np.uint64(key & 0xFFFF)
 
 
 @helper
@@ -93,34 +100,38 @@ def _tally(index: Shorts1, values: int) -> Counts:
 
 
 @kernel
-def _count_cells(rgb: Bytes1, index: Out[Shorts1]) -> Counts:
-    """Multiply `index` by each pixel's cell, from 1. Return the pixels of cell 0 and of each of those."""
+def _count_cells(rgb: Bytes1, index: Out[Shorts1], all_keys: Ints1) -> tuple[Ints1, Counts]:
+    """Multiply `index` by each pixel's cell. Return the keys of those that occur, and pixels by number."""
     for pixel in range(len(index)):
         total, orange, green = _coordinates(rgb, pixel)
         cell = ((total >> 5) * _CHROMAS + (orange >> 3) - _FIRST_CHROMA) * _CHROMAS + (green >> 3)
         index[pixel] *= np.uint16(cell + 1 - _FIRST_CHROMA)
-    return _tally(index, 1 + _CELLS)
+    keys, pixels, occupied = np.empty(min(len(index), _CELLS), np.int64), _tally(index, 1 + _CELLS), 0
+    for cell in range(_CELLS):
+        if pixels[1 + cell]:
+            keys[occupied], occupied = all_keys[cell], occupied + 1
+    return keys[:occupied], pixels
 
 
 @kernel
-def _count_parts(rgb: Bytes1, index: Out[Shorts1], pixels: Counts, keys: Ints1) -> tuple[Ints1, Counts]:
+def _count_parts(rgb: Bytes1, index: Out[Shorts1], keys: Ints1, pixels: Counts) -> tuple[Ints1, Counts]:
     """Divide the cells that have these sorted keys into parts, and replace each in `index` by the pixel's.
 
-    Returns the first code and the pixels of each part from 1. Part 0 is cell 0. Half of the parts go to the
-    cells by their pixels, and half in equal shares.
+    Returns the parts' keys, and pixels by number. Part 0 is cell 0. Half of the parts go to the cells by
+    their pixels, and half in equal shares.
     """
     kept, occupied, parts = len(index) - pixels[0], len(keys), 1
     # A cell's rule is its first part, above four bits for how many bits of the fine code its parts ignore.
-    rules, codes = np.empty(1 + _CELLS, np.uint32), np.empty(2**16, np.int64)
+    rules, part_keys = np.empty(1 + _CELLS, np.uint32), np.empty(2**16, np.int64)
     rules[0] = _FINE_BITS
     for key in keys:
-        code, cell = key >> 16, key & 0xFFFF
+        code, cell = key >> 16, _number(key)
         share, bits = _PARTS * (pixels[cell] / kept + 1 / occupied), 0
         while bits < _FINE_BITS and (occupied < _FEW_CELLS or 2 << bits <= share):
             bits += 1
         rules[cell] = parts << 4 | _FINE_BITS - bits
         for part in range(1 << bits):
-            codes[np.uint64(parts + part)] = (code << _FINE_BITS) + (part << _FINE_BITS - bits)
+            part_keys[np.uint64(parts + part)] = code + (part << _FINE_BITS - bits) << 16 | parts + part
         parts += 1 << bits
 
     fine, rule = np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint32)
@@ -132,7 +143,7 @@ def _count_parts(rgb: Bytes1, index: Out[Shorts1], pixels: Counts, keys: Ints1) 
             rule[pixel] = rules[numbers[pixel]]
         for pixel in range(len(numbers)):
             numbers[pixel] = (rule[pixel] >> 4) + (np.uint32(fine[pixel]) >> (rule[pixel] & 15))
-    return codes[1:parts], _tally(index, parts)[1:]
+    return part_keys[1:parts], _tally(index, parts)
 
 
 @helper
@@ -142,34 +153,39 @@ def _highest_bit(value: int) -> int:
 
 
 @helper
-def _first_with(bit: int, codes: Ints1, start: int, stop: int) -> int:
-    """Where a bit turns on, among sorted codes that agree above it."""
+def _first_with(bit: int, keys: Ints1, start: int, stop: int) -> int:
+    """Where a bit turns on, among sorted keys that agree above it."""
     low, high = start, stop - 1
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if codes[middle] >> bit & 1 else (middle, high)
+        low, high = (low, middle) if keys[middle] >> bit & 1 else (middle, high)
     return high
 
 
 @kernel
-def _halve(part_codes: Ints1, counts: Counts, most: int) -> tuple[Shorts1, Shorts1]:
-    """The box of part 0 and of each of these, and the halving that began each box.
+def _halve(keys: Ints1, pixels: Counts, most: int, unknown_bits: int) -> tuple[Shorts1, Shorts1]:
+    """The box of each cell or part by its number, and the halving that began each box.
 
-    The next to be halved has the most side^2 x pixels^0.4.
+    The next to be halved has the most side^2 x pixels^0.4. There are no halvings if that could be a box whose
+    colours differ only in the last `unknown_bits` of their codes.
     """
-    # The codes of the n parts that have pixels, and the pixels before each.
-    codes, before, n = np.empty(len(counts) + 1, np.int64), np.zeros(len(counts) + 1, np.int64), 0
-    for part in range(len(counts)):
-        codes[n], before[n + 1] = part_codes[part], before[n] + counts[part]
-        n += counts[part] > 0
+    box_of, halvings = np.zeros(len(pixels), np.uint16), np.empty(most, np.uint16)
+    if unknown_bits and len(keys) < most:
+        return box_of, halvings[:0]
+    # The n keys that have pixels, and the pixels before each.
+    used, before, n = np.empty(len(keys) + 1, np.int64), np.zeros(len(keys) + 1, np.int64), 0
+    for key in keys:
+        used[n], before[n + 1] = key, before[n] + pixels[_number(key)]
+        n += pixels[_number(key)] > 0
 
-    # Each box is codes[start:stop], which first differ in one bit. Halving number `new` makes box `new`.
+    # Each box is used[start:stop], whose codes first differ in one bit. Halving `new` makes box `new`.
     starts, stops, bits = np.zeros(most, np.int64), np.zeros(most, np.int64), np.zeros(most, np.int64)
     urgency, opens = np.zeros(most, np.int64), np.zeros(n + 1, np.uint16)
     stops[0], opens[0], box = n, 1, 0
     for new in range(1, most if n > 1 else 0):
         for half in box, new - 1:
-            bits[half] = bit = _highest_bit(codes[starts[half]] ^ codes[stops[half] - 1])
+            differences = (used[starts[half]] ^ used[stops[half] - 1]) >> 16
+            bits[half] = bit = max(_highest_bit(differences), unknown_bits - 1)
             need = float(before[stops[half]] - before[starts[half]]) ** 0.4 * (1 << (bit + 1) // 3 * 2)
             # With the box's number in it, a plain maximum finds the box.
             urgency[half] = int(need * 16) * most + half if bit >= 0 else 0
@@ -179,13 +195,14 @@ def _halve(part_codes: Ints1, counts: Counts, most: int) -> tuple[Shorts1, Short
         if top == 0:
             break
         box = top % most
-        cut = _first_with(bits[box], codes, starts[box], stops[box])
+        if bits[box] < unknown_bits:
+            return box_of, halvings[:0]
+        cut = _first_with(bits[box] + 16, used, starts[box], stops[box])
         starts[new], stops[new], stops[box], opens[cut] = cut, stops[box], cut, 1 + new
 
-    box_of, halvings, box, n = np.zeros(1 + len(counts), np.uint16), np.empty(most, np.uint16), 0, 0
-    for part in range(len(counts)):
-        if (counts[part] > 0) & (opens[n] > 0):
-            halvings[box], box = opens[n] - 1, box + 1
-        n += counts[part] > 0
-        box_of[1 + part] = box
+    box = 0
+    for place in range(n):
+        if opens[place]:
+            halvings[box], box = opens[place] - 1, box + 1
+        box_of[_number(used[place])] = box
     return box_of, halvings[:box]
