@@ -12,6 +12,8 @@ from ifsce.pipeline.energy.colors import AREA, DEGREE
 # The two pixels of a pair lie this share of the image's side from the spot between them.
 _REACH = 0.015
 _SPOTS = 16_000
+# Rows of exactly 256 counts would all compete for the same few places in the processor's cache.
+_SPARE = 17
 
 
 def contacts(index: Bytes2, points: Out[Singles2], kept: int) -> tuple[Singles2, float]:
@@ -38,7 +40,7 @@ def _edges(
 ) -> tuple[Singles2, float]:
     (height, width), n = index.shape, points.shape[1]
     # Row 0 and column 0 take the pixels that are left out. A pair lies across a spot, and then down it.
-    touches, pairs = np.zeros((n + 1, n + 1), np.int32), 0
+    touches, pairs = np.zeros((n + 1, n + _SPARE), np.int32), 0
     for row in rows:
         for down in range(2 if reach <= row < height - reach else 1):
             first, second, aside = index[row - reach * down], index[row + reach * down], reach * (1 - down)
@@ -47,7 +49,10 @@ def _edges(
                     one, other = first[np.uint64(column - aside)], second[np.uint64(column + aside)]
                     touches[one, other] += 1
                     touches[other, one] += 1
-                    pairs += (one > 0) & (other > 0)
+                    pairs += 1
+    pairs += touches[0, 0] // 2
+    for unit in range(n + 1):
+        pairs -= touches[0, unit]
 
     edges, steps = np.empty((n, n), np.float32), np.zeros(n, np.float32)
     share = np.float32(0.5 / max(pairs, 1))

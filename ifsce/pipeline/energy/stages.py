@@ -1,6 +1,6 @@
 """The default's first and last steps: the search starts the paper's fits, and judges their members."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -113,14 +113,14 @@ def guided_ensemble(
     k, counts = memberships.k, histogram.counts
     if k < 2:
         return undivided(histogram, empty_frame(histogram) if k else "")
-    voices = _different(map(np.ndarray.tobytes, members.labels - 1), k)
-    starts = [*map(np.ndarray.tobytes, memberships.starts), *voices]
+    voices = _different(members.labels - 1, k)
+    starts = _different(memberships.starts, k) | voices
     # The consensus of two partitions is the commoner one.
     if len(voices) > 2:
         consensus = mcla(members.labels.astype(np.int64), counts.astype(float), k, seed=seed)
-        starts.append(consensus.labels.astype(np.uint8).tobytes())
+        starts |= _different(consensus.labels.astype(np.uint8)[None], k)
     level = Level(graph, histogram.level(at_least=k) if binned else None)
-    different = np.frombuffer(b"".join(_different(starts, k)), np.uint8).reshape(-1, len(counts))
+    different = np.frombuffer(b"".join(starts.values()), np.uint8).reshape(-1, len(counts))
     return judged(histogram, graph, level.settled(different.astype(np.int64), k), memberships)
 
 
@@ -133,11 +133,11 @@ def judged(histogram: OrderFreeHistogram, graph: Graph, rivals: Descents, fits: 
     return found.doubted(fault, _DISCREDITED) if fault else found
 
 
-def _different(partitions: Iterable[bytes], k: int) -> list[bytes]:
-    """Those that have all of the classes 0..k-1, once each however they number them."""
+def _different(partitions: Bytes2, k: int) -> dict[bytes, bytes]:
+    """The rows that have all of the classes 0..k-1, by a key that is the same however they number them."""
     found, numbers = {}, bytes(range(k))
-    for labels in partitions:
+    for labels in map(np.ndarray.tobytes, partitions):
         as_met = bytes(sorted(numbers, key=labels.find))
         if as_met[0] in labels:  # one that is missing sorts first
             found[labels.translate(bytes.maketrans(as_met, numbers))] = labels
-    return list(found.values())
+    return found

@@ -178,7 +178,8 @@ def test_bins_are_divided_by_every_partition():
 
 def test_partitions_count_once_and_need_every_class():
     one, renumbered, other, lacking = map(bytes, [(0, 1, 2, 0), (2, 0, 1, 2), (0, 1, 2, 2), (0, 2, 2, 0)])
-    assert stages._different([one, lacking, other, renumbered], 3) == [renumbered, other]
+    found = stages._different(np.array([*map(list, (one, lacking, other, renumbered))], np.uint8), 3)
+    assert list(found.values()) == [renumbered, other]
 
 
 def test_colours_in_a_metric_have_its_distances(units):
