@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ifsce.pipeline.compiled.arrays import Bytes2, Bytes3, Doubles1, Doubles2, Flags1, Ints1, Ints2, Out
 from ifsce.pipeline.compiled.kernels import kernel
 from ifsce.pipeline.pixels.light_field import GRID, TERMS, fitted_field, near_pairs, terms
+from ifsce.pipeline.pixels.sampling import keeps_all
 
 _PATCH, _KNOTS = 4, 33
 # Stretching hides where black was, so a grey image tries several. The largest stands for added light.
@@ -83,7 +84,7 @@ def falloff(levels: Bytes3, keep: NDArray[np.bool_]) -> Falloff | None:
     if min(rows, columns) < GRID * _PATCH:
         return None
     corners, pairs, others, is_kept = _corners(rows, columns), near_pairs(), _any_pairs(), _ALL_KEPT
-    if is_masked := any(keep.strides) or not keep[0, 0]:
+    if is_masked := not keeps_all(keep):
         within = np.add.outer(corners, np.arange(_PATCH))
         is_kept = keep[within[0, :, None, :, None], within[1, None, :, None]].all(axis=(2, 3)).ravel()
     means, down, across, is_grey = _patch_means(levels, corners, is_kept)
