@@ -14,6 +14,7 @@ import numpy as np
 
 from ifsce.pipeline.compiled.arrays import Doubles1, Doubles2, Doubles3, Ints2, Out, Singles2
 from ifsce.pipeline.compiled.kernels import helper, kernel
+from ifsce.pipeline.compiled.simd import WIDTH
 from ifsce.pipeline.energy.colors import AREA, DEGREE, WEIGHT, adjugate
 from ifsce.pipeline.energy.graph import Graph
 
@@ -130,7 +131,7 @@ def _add(
 
 @kernel
 def _descend(
-    points: Singles2,
+    given: Singles2,
     edges: Singles2,
     scatter: Doubles2,
     starts: Out[Ints2],
@@ -142,14 +143,20 @@ def _descend(
 ) -> tuple[Doubles1, Doubles1, Doubles3]:
     """A sweep prices every move at once, then makes those that still gain when their turn comes."""
     (runs, n), f = starts.shape, np.float32
+    # Points of no weight fill the last vector, so that none is priced on its own.
+    padded = (n + WIDTH - 1) // WIDTH * WIDTH
+    points = np.zeros((len(given), padded), np.float32)
+    for field in range(len(given)):
+        for point in range(n):
+            points[field, point] = given[field, point]
     energy, roughness, metrics = np.empty(runs), np.zeros(runs), np.empty((runs, 3, 3))
-    least, best, within = np.empty(n, np.float32), np.empty(n, np.int32), np.empty((3, 3))
+    least, best, within = np.empty(padded, np.float32), np.empty(padded, np.int32), np.empty((3, 3))
     # As narrow as the costs, so that twice as many points are priced at once.
-    labels = np.empty(n, np.int32)
+    labels = np.zeros(padded, np.int32)
     rates, join, leave = (f(price), f(fee)), f(1), f(-1)
     for run in range(runs):
         metric = metrics[run]
-        sums, shared = np.zeros((k, _SIZE + 1)), np.zeros((k, n), np.float32)
+        sums, shared = np.zeros((k, _SIZE + 1)), np.zeros((k, padded), np.float32)
         for point in range(n):
             labels[point] = starts[run, point]
             _add(points, edges, point, np.uint64(labels[point]), join, sums, shared)
@@ -162,7 +169,7 @@ def _descend(
             form = xx, f(2 * metric[0, 1]), f(2 * metric[0, 2]), yy, f(2 * metric[1, 2]), zz
             for group in range(k):
                 summary = _summary(sums, group, rates)
-                for point in range(n):
+                for point in range(padded):
                     sign = leave if labels[point] == group else join
                     cost = _cost(points, point, shared[group, point], sign, summary, form, rates)
                     cheaper = (group == 0) | (cost < least[point])
