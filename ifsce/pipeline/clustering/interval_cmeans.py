@@ -95,7 +95,8 @@ def _orders(axes: Singles2) -> Ints2:
                 point, place = order[axis, end], end
                 while place >= gap:
                     other = order[axis, place - gap]
-                    if (axes[axis, other], other) < (axes[axis, point], point):
+                    ours, theirs = axes[axis, point], axes[axis, other]
+                    if (theirs < ours) | ((theirs == ours) & (other < point)):
                         break
                     order[axis, place], place = other, place - gap
                 order[axis, place] = point

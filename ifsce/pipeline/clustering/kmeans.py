@@ -116,7 +116,8 @@ def _claim(
     for axis in range(len(axes)):
         center = centers[cluster, axis]
         for point in range(len(labels)):
-            distances[point] += (axes[axis, point] - center) ** 2
+            offset = axes[axis, point] - center
+            distances[point] += offset * offset
     for point in range(len(labels)):
         nearer = (cluster == 0) | (distances[point] < nearest[point])
         labels[point] = cluster if nearer else labels[point]

@@ -73,7 +73,8 @@ def _tridiagonalize(matrix: Doubles2) -> Doubles2:
 @helper
 def _qr_step(matrix: Doubles2, vectors: Doubles2, first: int, last: int) -> None:
     """With Wilkinson's shift, on these rows of a tridiagonal matrix: rotations chase a bulge off its end."""
-    half, square = (matrix[last - 1, last - 1] - matrix[last, last]) / 2, matrix[last - 1, last] ** 2
+    half = (matrix[last - 1, last - 1] - matrix[last, last]) / 2
+    square = matrix[last - 1, last] * matrix[last - 1, last]
     shift = matrix[last, last] - square / (half + math.copysign(math.sqrt(half * half + square), half))
     pivot, bulge = matrix[first, first] - shift, matrix[first, first + 1]
     for row in range(first, last):

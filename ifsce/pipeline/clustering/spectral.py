@@ -132,7 +132,7 @@ def _write_unit_rows(vectors: Doubles2, order: Ints1, rows: Doubles2) -> None:
     for point in range(n):
         length = 0.0
         for axis in range(k):
-            length += vectors[axis, point] ** 2
+            length += vectors[axis, point] * vectors[axis, point]
         for axis in range(k):
             rows[order[point], axis] = vectors[axis, point] / max(np.sqrt(length), _TINY)
 
