@@ -65,22 +65,14 @@ def quality(name, out, with_peer):
 
 
 def speed(name, palette):
-    k, pairs, live = class_count(name), marked(name), teacher.Teacher()
+    k, pairs = class_count(name), marked(name)
 
     def whole_fit():
         examples = [teacher.study(picture(image), strokes) for image, strokes in pairs]
         teacher.fit(examples, k)
         teacher.left_out_accuracy([[each] for each in examples], k)
 
-    def mark(number):
-        live.mark(number, picture(pairs[number][0]), pairs[number][1])
-
-    for number in range(len(pairs)):
-        mark(number)
     print(f"{name}: fit, with the left-out check, {min(seconds(whole_fit) for _ in range(2)):.2f} s")
-    print(
-        f"{name}: a stroke and a fit, {min(seconds(lambda: (mark(0), live.fit(k))) for _ in range(3)):.2f} s"
-    )
     image, peer = pairs[0][0], forest(name)
     works = (lambda: ifsce.segment(image, palette=palette).labels), (lambda: peer(image))
     ours, theirs = np.min([list(map(seconds, works)) for _ in range(3)], axis=0) * 3e6 / image.size

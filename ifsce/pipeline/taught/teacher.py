@@ -1,6 +1,6 @@
 """From pictures and their strokes to a model. Each picture is studied once, so a new stroke costs one fit."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,23 +110,6 @@ def doubt(found: Classified) -> float:
     return float(
         (1 - found.memberships.max(axis=1).astype(float)) @ found.counts / max(found.counts.sum(), 1)
     )
-
-
-class Teacher:
-    """For a brush: it keeps what it has studied of each image, or window of one."""
-
-    def __init__(self) -> None:
-        self._examples: dict[Hashable, Example] = {}
-
-    def mark(self, key: Hashable, picture: Picture, strokes: NDArray[Any]) -> None:
-        """These strokes take the place of the key's last ones."""
-        if example := study(picture, strokes):
-            self._examples[key] = example
-        else:
-            self._examples.pop(key, None)
-
-    def fit(self, k: int, seed: int = 0) -> Taught:
-        return fit([self._examples[key] for key in sorted(self._examples, key=str)], k, seed)
 
 
 def _network(examples: Sequence[Example], k: int, seed: int, steps: int = STEPS) -> Network:

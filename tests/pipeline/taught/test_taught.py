@@ -208,14 +208,10 @@ def test_accuracy_comes_from_images_that_the_fit_has_not_seen():
     assert teacher.left_out_accuracy([[studied(0)]], 3) == (None,) * 3
 
 
-def test_a_teacher_replaces_and_forgets_strokes_and_waits_for_a_class(model):
-    live = teacher.Teacher()
-    for seed in 2, 7, 0, 1:
-        image, truth = textured(seed)
-        live.mark(seed, picture(image), 4 - truth)
-        live.mark(seed, picture(image), strokes_on(truth) * (seed != 7))
-    assert live.fit(3) == model
-    assert set(np.unique(labels_of(live.fit(5), image))) == {1, 2, 3}
+def test_a_fit_waits_for_a_class_that_has_no_stroke():
+    assert studied(7, np.zeros_like) is None
+    model = teacher.fit([studied(seed) for seed in range(3)], 5)
+    assert set(np.unique(labels_of(model, textured(1)[0]))) == {1, 2, 3}
 
 
 def test_a_model_is_plain_data(model):
