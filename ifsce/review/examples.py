@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ifsce.errors import UsageError
+from ifsce.pipeline.collection.palette import first_name
 from ifsce.review.seeds import Dots
 from ifsce.review.strokes import Strokes
 from ifsce.settings import MOST_SHARED_CLASSES
@@ -17,6 +18,19 @@ class Examples:
     names: tuple[str, ...]
     strokes: Mapping[int, Strokes] = field(default_factory=dict)
     dots: Mapping[int, Dots] = field(default_factory=dict)
+    colors: Mapping[str, int] = field(default_factory=dict)
+    """By name, those that end lines of `classes.txt`."""
+    links: tuple[int, ...] = ()
+    """For each class of the folder that the run was given, its label here, or 0."""
+
+    def label_of(self, name: str) -> int:
+        """0 if no class has the name."""
+        return next((n for n, each in enumerate(self.names, 1) if each.casefold() == name.casefold()), 0)
+
+    def added(self, name: str = "") -> Self:
+        k = len(self.names)
+        unused = (each for each in map(first_name, range(k + 1, 2 * k + 2)) if not self.label_of(each))
+        return self.renamed(k + 1, name or next(unused))
 
     def renamed(self, label: int, name: str) -> Self:
         """The label after the last adds a class."""
@@ -25,16 +39,22 @@ class Examples:
         before, after = self.names[: label - 1], self.names[label:]
         if not name.strip() or not name.isprintable():
             raise UsageError("A class needs a name of plain text.")
-        if name.casefold() in (other.casefold() for other in before + after):
+        if self.label_of(name) not in (0, label):
             raise UsageError(f"Another class is called {name} already.")
-        return replace(self, names=(*before, name, *after))
+        names = (*before, name, *after)
+        colors = {
+            new: self.colors[old] for old, new in zip(self.names, names, strict=False) if old in self.colors
+        }
+        return replace(self, names=names, colors=colors)
 
     def without(self, label: int) -> Self:
         if not (0 < label <= len(self.names) > 2):
             raise UsageError("There must be two classes or more.")
         strokes = {row: marks.without(label) for row, marks in self.strokes.items()}
         dots = {row: each._replace(marks=each.marks.without(label)) for row, each in self.dots.items()}
-        return replace(self, names=self.names[: label - 1] + self.names[label:], strokes=strokes, dots=dots)
+        links = tuple(0 if each == label else each - (each > label) for each in self.links)
+        names = self.names[: label - 1] + self.names[label:]
+        return replace(self, names=names, strokes=strokes, dots=dots, links=links)
 
     def painted(self, row: int, where: Strokes, label: int) -> Self:
         """Label 0 erases. A dot that is painted over is one no more."""

@@ -16,13 +16,14 @@ from ifsce.errors import IfsceError, UsageError
 from ifsce.report import pictures, provenance
 from ifsce.report.layers import Patch
 from ifsce.report.page import literal
-from ifsce.review import edits, example_files
+from ifsce.review import edits, whole_edits
 from ifsce.review.applying import Applying
 from ifsce.review.edits import OutdatedError
 from ifsce.review.live_classes import warm_up
 from ifsce.review.snapshot import TILE, Snapshot, has_live_run, version_of
 from ifsce.review.teaching import Teaching
 from ifsce.storage.backends.folders import Folder
+from ifsce.storage.inputs.examples import has_labels, stamps_of
 from ifsce.storage.outputs.documents import PICTURES
 from ifsce.storage.store.commits import Store
 from ifsce.storage.store.heartbeat import Heartbeat
@@ -196,8 +197,8 @@ class Review:
             raise UsageError("The run has not finished; wait for it, or repeat its command to resume.")
         changes = provenance.with_edits(self._out, run.summary) | {"sample": None}
         # Until the first stroke, the examples on show are still those in the run's own folder.
-        if asked.get("strokes") and any(self._out.walk(example_files.FOLDER)):
-            changes |= _TAUGHT | {"examples": self._out.locate(example_files.FOLDER)}
+        if asked.get("strokes") and has_labels(stamps_of(own := self._out / whole_edits.FOLDER)):
+            changes |= _TAUGHT | {"examples": own.location}
         if run.palette and run.settings.objects and (run.settings.examples or not asked.get("strokes")):
             changes["objects"] = edits.renamed_objects(self._out, run.palette, run.settings.objects)
         return provenance.arguments(run.summary, self._out, **changes)

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ifsce.errors import IfsceError, UsageError
+from ifsce.flows.classes.teach_edits import in_place, with_edits
 from ifsce.flows.steps.reporting import trust
-from ifsce.pipeline.collection.palette import first_name
+from ifsce.pipeline.collection.palette import Entry, Palette, first_name
+from ifsce.report.colors import DISTINCT
 from ifsce.report.layers import Patch
 from ifsce.review import edits, seeds
 from ifsce.review.example_files import ExampleFiles
@@ -43,6 +45,7 @@ class Teaching:
         return {
             "version": self._version,
             "names": examples.names,
+            "colors": self._colors(examples.names),
             "pixels": pixels.tolist(),
             "images": examples.rows,
             "undoable": bool(self._history),
@@ -58,25 +61,30 @@ class Teaching:
             self._history.clear()
         return self._examples
 
+    def _palette(self) -> Palette | None:
+        """The run's, with the user's latest edits."""
+        with suppress(IfsceError):
+            return self._run.palette and edits.present_palette(self._run.out, self._run.palette)
+        return self._run.palette
+
     def _run_names(self) -> list[str]:
         """For each label of a collection's masks, the name that it has now."""
-        palette = present = self._run.palette
+        palette, present = self._run.palette, self._palette()
         if not (palette and present):
             return []
-        with suppress(IfsceError):
-            present = edits.present_palette(self._run.out, palette)
         old = [entry.name for entry in palette.entries]
         return [present.entries[old.index(name)].name for name in palette.names]
 
+    def _colors(self, names: tuple[str, ...]) -> list[str]:
+        """Those of the palette, for the classes that it has."""
+        entries = [Entry(name, DISTINCT[at], at + 1) for at, name in enumerate(names[: len(DISTINCT)])]
+        if palette := self._palette():
+            entries = with_edits(entries, names[: len(entries)], palette, in_place(palette, len(entries)))
+        return [entry.color for entry in entries]
+
     def _adopt(self, examples: Examples) -> None:
         assert self._files
-        try:
-            self._files.save(examples)
-        except IfsceError, OSError:
-            # Half of a class's removal would give the other files' strokes the wrong names.
-            with suppress(IfsceError, OSError):
-                self._files.save(self._examples)
-            raise
+        self._files.save(examples)
         self._examples, self._version = examples, self._version + 1
 
     def _change(self, examples: Examples, row: int | None = None) -> None:
@@ -96,11 +104,7 @@ class Teaching:
         self._change(self._present().renamed(label, name))
 
     def add_class(self) -> None:
-        names = [name.casefold() for name in self._present().names]
-        unused = (
-            name for name in map(first_name, range(len(names) + 1, 2 * len(names) + 2)) if name not in names
-        )
-        self.rename(len(names) + 1, next(unused))
+        self._change(self._present().added())
 
     def remove_class(self, label: int) -> None:
         self._change(self._present().without(label))

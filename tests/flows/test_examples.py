@@ -260,3 +260,40 @@ def test_edits_to_a_class_outlast_changes_to_the_others(job, change):
     run(job)
     assert palette(job)["classes"][0] == edited["classes"][0]
     assert [each["name"] for each in palette(job)["classes"]] == ["soil", *names[1:]]
+
+
+@pytest.mark.parametrize(
+    ("lines", "labels", "heir"),
+    [
+        (["smooth", "coarse", "red"], [1, 2, 3], "coarse"),
+        (["a", "b", "c"], [1, 2, 3], "b"),
+        (["coarse", "red"], [0, 1, 2], "coarse"),
+        (["red", "smooth", "coarse"], [2, 3, 1], "coarse"),
+        (["smooth", "rust"], [1, 0, 2], None),
+        ([], [0, 1, 2], "class 1"),
+    ],
+)
+def test_edits_follow_a_class_whose_line_and_strokes_change_together(job, lines, labels, heir):
+    run(job)
+    edited = palette(job)
+    edited["classes"][1] |= {"color": "#123456", "ignore": True}
+    (job / "out/palette.json").write_text(json.dumps(edited))
+    for seed in range(3):
+        save(job / f"marks/{seed}.png", np.array([0, *labels], np.uint8)[strokes_on(textured(seed)[1])])
+    (job / "marks/classes.txt").write_text("\n".join(lines))
+    run(job)
+    kept = [(e["name"], e["color"]) for e in palette(job)["classes"] if e["ignore"]]
+    assert kept == [(heir, "#123456")] * bool(heir)
+
+
+def test_a_named_cluster_s_edits_pass_to_the_taught_class_of_its_name(job):
+    run(job, examples=None, classes="collection", k=2)
+    edited = palette(job)
+    edited["classes"][0] |= {"name": "red", "color": "#123456", "ignore": True}
+    edited["classes"][1] |= {"ignore": False, "color": "#654321"}
+    (job / "out/palette.json").write_text(json.dumps(edited))
+    (job / "marks/classes.txt").write_text("smooth\nclass 2\nred")
+    run(job)
+    _, unnamed, red = palette(job)["classes"]
+    assert (red["color"], red["ignore"]) == ("#123456", True)
+    assert unnamed["color"] != "#654321"

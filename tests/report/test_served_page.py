@@ -106,3 +106,22 @@ def test_strokes_are_painted_learned_undone_and_applied(visit, serve, tmp_path, 
     page.get_by_role("button", name="Start", exact=True).click()
     expect(page.locator(".shares .name")).to_have_text(["leaf", "class 2", "rust"])
     assert [masks(out)["1.png"][y, x] for x, y in places] == [1, 2, 3]
+
+
+def test_painting_takes_the_colours_that_the_rest_of_the_page_shows(visit, serve, tmp_path, out):
+    def shown():
+        swatch = page.get_by_label("Paint class 2").evaluate("(each) => each.style.background")
+        return swatch, *staged(page, (96, 160))[[70, 90], 120].tolist()  # on a stroke, and beside it
+
+    save(tmp_path / "in/a.png", field(0))
+    layer = np.zeros((96, 160, 3), np.uint8)
+    layer[60:80, 10:60], layer[60:80, 100:150] = (255, 0, 0), (0, 0, 255)
+    save(tmp_path / "given/a.png", layer)
+    page = visit(serve(run(tmp_path / "in", out, k=None, examples=tmp_path / "given")))
+    show(page, "a.png")
+    page.fill("#opacity", "100")
+    page.get_by_role("button", name="Paint").click()
+    settle(page)
+    assert shown() == ("rgb(0, 0, 255)", [0, 0, 255], [0, 0, 255])
+    page.keyboard.press("c")
+    assert shown() == ("rgb(245, 158, 11)", *DISTINCT[[2, 2]].tolist())

@@ -5,27 +5,29 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ifsce.errors import ImageError, count
 from ifsce.flows.classes.fit import shared_scale
 from ifsce.flows.classes.fit_sample import sample_of
+from ifsce.flows.classes.teach_edits import FIRST_NAMES, NAMED, STROKES, is_taught, mark_of, with_edits
 from ifsce.flows.fan_out import FanOut
 from ifsce.flows.jobs.reading import OpenFiles, picture_of
 from ifsce.flows.progress import Progress
-from ifsce.pipeline.collection.palette import Palette, first_name
+from ifsce.pipeline.collection.kinds.taught import Taught
+from ifsce.pipeline.collection.palette import Entry, Palette, first_name
 from ifsce.pipeline.methods._shared import picture_stage
 from ifsce.pipeline.pixels.scale import Scale
 from ifsce.pipeline.taught import teacher
 from ifsce.pipeline.taught.features import MARGIN
 from ifsce.storage.inputs import strokes
-from ifsce.storage.inputs.examples import NAMES, ExampleFolder, Image, Named
+from ifsce.storage.inputs.examples import NAMES, ExampleFolder, Image, Named, names_in
 from ifsce.storage.inputs.sources import Window, source_id
 from ifsce.storage.store.catalog import Item
 from ifsce.storage.store.checksums import digest
 
 Fit = tuple[tuple[str, str], ...]
 
-_STROKES, _NAMED = "strokes", "names"  # in `Palette.fit`, the digests of what it came from
 _MOST_WINDOWS = 48  # of one tiled image
 
 
@@ -38,7 +40,8 @@ def teach(
     """
     settings = fan_out.settings
     examples = ExampleFolder(location, fan_out.reader.root.location)
-    files, names = examples.pairs([Image(item.path, item.file_path) for item in items]), examples.names()
+    files = examples.pairs([Image(item.path, item.file_path) for item in items])
+    names = names_in(examples.folder)
     # By content, so that names make no difference.
     marked = sorted(((item, files[item.path]) for item in items if item.path in files), key=lambda m: m[0].id)
     for item, path in marked:
@@ -47,15 +50,17 @@ def teach(
             raise examples.refusal(path, f"marks {item.path}, which cannot be used ({reason})")
     sources = [(item.id, source_id(examples.folder, path)) for item, path in marked]
     decisive = sources, [line.color for line in names], [pair for pair in fit if pair[0] != "sample"]
-    lines = [_mark_of(line.name) for line in names]
-    digests = {_STROKES: digest(ascii(decisive).encode()), _NAMED: " ".join(lines)}
-    before = dict(last.fit) if last else {}
-    if last and before.get(_STROKES) == digests[_STROKES] and not settings.refit:
-        palette = last
+    lines = [line.name for line in names]
+    digests = {STROKES: digest(ascii(decisive).encode()), NAMED: " ".join(map(mark_of, lines))}
+    if last and dict(last.fit).get(STROKES) == digests[STROKES] and not settings.refit:
+        k = len(last.entries)
+        renamed = (Entry(lines[n] if lines else first_name(n + 1), "", n + 1) for n in range(k))
+        palette = _edited(last._replace(entries=tuple(renamed)), [""] * k, last, np.eye(k))
     else:
-        palette = _Lesson(fan_out, examples, marked, names, progress).palette()
-    if last and _STROKES in before:
-        palette = _with_edits(palette, last, names, before.get(_NAMED, "").split())
+        lesson = _Lesson(fan_out, examples, marked, names, progress)
+        palette = lesson.palette()
+        if last:
+            palette = _edited(palette, _keys(palette, last, lines), last, lesson.overlap(last))
     try:
         palette = Palette.of(palette._replace(fit=(*fit, *digests.items())).content())
     except ValueError as error:
@@ -63,28 +68,18 @@ def teach(
     return palette.checked(settings), frozenset(files)
 
 
-def _mark_of(name: str) -> str:
-    return digest(ascii(name).encode())[:8]
+def _keys(new: Palette, old: Palette, lines: Sequence[str]) -> list[str]:
+    """The names that tell which class is which. Mere numbers do so only while no class comes or goes."""
+    is_steady = is_taught(old) and (lines or len(new.entries) == len(old.entries))
+    return [entry.name if is_steady or entry.name not in FIRST_NAMES else "" for entry in new.entries]
 
 
-def _with_edits(new: Palette, old: Palette, names: Sequence[Named], marks: Sequence[str]) -> Palette:
-    """What the user did to a class outlasts a new stroke, and a change to another line of `classes.txt`.
-
-    `marks` stand for the lines that `old` was taught with.
-    """
-    given = [line.name for line in names] or [first_name(n + 1) for n in range(len(new.entries))]
-    now = list(map(_mark_of, given))
-    then = list(marks) or [_mark_of(first_name(n + 1)) for n in range(len(old.entries))]
-    if len(now) == len(then) == len(old.entries) and (new is old or now == then):
-        entries = [
-            entry if now[entry.id - 1] == then[entry.id - 1] else entry._replace(name=given[entry.id - 1])
-            for entry in old.entries
-        ]
-    else:
-        # Without lines, nothing says which class has come or gone.
-        known = {then[entry.id - 1]: entry for entry in old.entries if names and entry.id <= len(then)}
-        known = {_mark_of(entry.name): entry for entry in old.entries} | known
-        entries = [known.get(_mark_of(given[e.id - 1]), e)._replace(id=e.id) for e in new.entries]
+def _edited(new: Palette, keys: Sequence[str], old: Palette, overlap: NDArray[Any]) -> Palette:
+    """The user's order stands as long as the classes do."""
+    entries = with_edits(new.entries, keys, old, overlap)
+    by_id = [old_entry._replace(name="") for old_entry in sorted(old.entries, key=lambda entry: entry.id)]
+    if is_taught(old) and [entry._replace(name="") for entry in entries] == by_id:
+        entries = [entries[entry.id - 1] for entry in old.entries]
     return new._replace(entries=tuple(entries), note=old.note)
 
 
@@ -103,6 +98,7 @@ class _Lesson:
         self._legend = strokes.legend(self._surveys, names, examples.refusal)
         self._marked = [(item, path) for item, path in marked if self._legend.classes.get(path)]
         self._parts = sum(min(len(each.windows), _MOST_WINDOWS) for each in self._surveys.values())
+        self._studied: list[teacher.Example] = []
 
     def palette(self) -> Palette:
         settings, k = self._settings, len(self._legend.colors)
@@ -112,7 +108,7 @@ class _Lesson:
             for item, path in self._marked:
                 images.append(list(self._study(item, path, scale)))
                 advance(1)
-        parts = [part for image in images for part in image]
+        parts = self._studied = [part for image in images for part in image]
         for label in sorted(set(range(k)).difference(*(part.marked.labels.tolist() for part in parts))):
             path = min(
                 path for path, classes in self._legend.classes.items() if label + 1 in classes.values()
@@ -130,6 +126,15 @@ class _Lesson:
         light = {"light": "follow", "falloff": settings.light} if settings.light in ("auto", "follow") else {}
         names = [line.name for line in self._names]
         return Palette.for_model(model, colors, names, scale=scale, bit_depth=settings.bit_depth, **light)
+
+    def overlap(self, old: Palette) -> NDArray[Any]:
+        """(old classes, new ones): how earlier strokes would class the pixels that `palette` learned from."""
+        counts = np.zeros((len(old.entries if is_taught(old) else old.names), len(self._legend.colors)))
+        for part in self._studied:
+            if is_taught(old) and isinstance(old.model, Taught) and old.model.bands == part.bands:
+                found = old.model.network.scores(part.marked.features).argmax(axis=0)
+                np.add.at(counts, (found, part.marked.labels), 1)
+        return counts
 
     def _survey(self, item: Item, path: str) -> strokes.Survey:
         with self._examples.open(path, self._settings.max_pixels) as file:

@@ -76,7 +76,7 @@ const brush = {
 
   trace({ label, radius, points }) {
     const [pen, { left, top, zoom }] = [stage.canvas.getContext("2d"), brush.view];
-    const strokeStyle = label ? vividColor(label) : "#ffffff";
+    const strokeStyle = label ? teaching.colorOf(label) : "#ffffff";
     Object.assign(pen, { strokeStyle, lineWidth: 2 * radius * zoom, lineCap: "round", lineJoin: "round" });
     pen.beginPath();
     // A line of no length would not be drawn.

@@ -48,15 +48,15 @@ class View {
 
   colorOf(label, distinct) {
     const { row, colors: own } = this.pictures;
-    return label > LABELS[row] || this.isTaught
-      ? vividColor(label)
-      : shownColor(label, own?.[label - 1], distinct);
+    if (this.isTaught) return teaching.colorOf(label, distinct);
+    return label > LABELS[row] ? vividColor(label) : shownColor(label, own?.[label - 1], distinct);
   }
 
   classes(distinct = colors.distinct) {
     const { row } = this.pictures;
+    const most = this.isTaught ? teaching.names.length : LABELS[row];
     if (!this.sheets.some(({ mask }) => mask))
-      return this.colored("labels", LABELS[row], (label) => this.colorOf(label, distinct));
+      return this.colored("labels", most, (label) => this.colorOf(label, distinct));
     const layer = this.layer("mask", "", ({ mask }) => mask);
     const pairs = classesOf(row).map(({ label, own }) => [
       own,
@@ -70,7 +70,7 @@ class View {
   }
 
   strokes() {
-    const layer = this.layer("strokes", "", ({ strokes }) => painted(strokes, vividColor));
+    const layer = this.colored("strokes", teaching.names.length, (label) => teaching.colorOf(label));
     cover(this.canvas, layer);
     outline(this.canvas, layer, ZONE);
   }

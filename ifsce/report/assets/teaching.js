@@ -4,10 +4,12 @@ const teaching = {
   isOn: false,
   label: 1, // of the class that the brush paints
   names: [],
-  state: { names: [], pixels: [], images: [] }, // as review/teaching.py describes it
+  state: { names: [], colors: [], pixels: [], images: [] }, // as review/teaching.py describes it
   tiles: new Tiles("taught"),
 
   hasStrokes: () => teaching.state.images.length > 0,
+  colorOf: (label, distinct = colors.distinct) =>
+    (!distinct && teaching.state.colors[label - 1]) || vividColor(label),
 
   start() {
     byId("teach").hidden = false;
@@ -21,6 +23,7 @@ const teaching = {
       teaching.choose(teaching.names.length);
       byId("taught-classes").lastChild.querySelector("[type=text]").select();
     };
+    addEventListener("recolored", () => teaching.names.length && teaching.describe());
     addEventListener("opened", () => {
       teaching.tiles.focus = null;
       if (teaching.names.length) teaching.describe();
@@ -99,7 +102,8 @@ const teaching = {
     while (list.children.length > names.length) list.lastChild.remove();
     while (list.children.length < names.length) list.append(taughtLine(list.children.length + 1));
     names.forEach((name, at) => {
-      const [, field, marked, remove] = list.children[at].children;
+      const [pick, field, marked, remove] = list.children[at].children;
+      pick.style.background = teaching.colorOf(at + 1);
       if (field !== document.activeElement) field.value = name;
       marked.textContent = pixels[at]
         ? `${pixels[at].toLocaleString("en", { notation: "compact" })} px`
@@ -149,13 +153,7 @@ const teaching = {
 };
 
 function taughtLine(label) {
-  const style = { background: vividColor(label) };
-  const pick = element("input", {
-    type: "radio",
-    name: "taught",
-    style,
-    "aria-label": `Paint class ${label}`,
-  });
+  const pick = element("input", { type: "radio", name: "taught", "aria-label": `Paint class ${label}` });
   const name = element("input", {
     type: "text",
     maxLength: LONGEST_NAME,

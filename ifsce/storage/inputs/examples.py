@@ -2,19 +2,24 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from ifsce.errors import ImageError, UsageError
 from ifsce.settings.config import decode_text
+from ifsce.storage.backends.folders import Folder
 from ifsce.storage.backends.locations import Location, open_folder
 from ifsce.storage.backends.outages import OutageError
 from ifsce.storage.inputs.labels import LabelFile, open_labels
 from ifsce.storage.inputs.references import References, list_labels
 
 NAMES = "classes.txt"
+# The brush's own files: how to undo an edit that is under way, and what it has copied from another folder.
+JOURNAL, GIVEN = ".unfinished.json", ".given.json"
 _ROLE = "examples"
 _COLORED = re.compile(r"(.*?)[\s,;:=]+#([0-9a-f]{6})", re.IGNORECASE)
 
@@ -39,10 +44,51 @@ class Image(NamedTuple):
         return [self.path] if self.path == self.file else [self.path, bare]
 
 
+def names_in(folder: Folder) -> list[Named]:
+    """Empty if there is no `classes.txt`."""
+    data = folder.read_if_present(NAMES)
+    lines = decode_text(data, folder.locate(NAMES)).splitlines() if data else []
+    return [
+        Named(match[1], int(match[2], 16)) if (match := _COLORED.fullmatch(line)) else Named(line, None)
+        for line in filter(None, map(str.strip, lines))
+    ]
+
+
+def stamps_of(folder: Folder) -> dict[str, str]:
+    """By path, for the files that say something about strokes."""
+    entries = [*filter(None, folder.entries([NAMES, GIVEN]))]
+    with suppress(UsageError):  # if there is no folder, or no label image
+        entries += list_labels(folder.location, _ROLE)
+    return {entry.path: entry.stamp for entry in entries}
+
+
+def has_labels(stamps: Mapping[str, str]) -> bool:
+    return not stamps.keys() <= {NAMES, GIVEN}
+
+
+def earlier_labels(then: Sequence[str], now: Sequence[str], overlap: NDArray[Any]) -> list[int]:
+    """For each class, the label of the one that it continues, or 0. No class is continued twice.
+
+    It is the one of the same name, unless that is empty. Else it is the one that holds most of its pixels, by
+    the (then, now) counts of `overlap`.
+    """
+    is_most = 2 * overlap > overlap.sum(axis=0)
+    pairs = [(old, new) for new in range(len(now)) for old in range(len(then))]
+    pairs.sort(key=lambda pair: pair[0] != pair[1])  # of rivals, the one that kept its place
+    named = [(old, new) for old, new in pairs if now[new] and now[new] == then[old]]
+    labels = [0] * len(now)
+    for old, new in (*named, *(pair for pair in pairs if is_most[pair])):
+        if not labels[new] and old + 1 not in labels:
+            labels[new] = old + 1
+    return labels
+
+
 class ExampleFolder:
     def __init__(self, location: Location, root: str) -> None:
         """`root` is where the images' paths start."""
         self.folder, self._root = open_folder(location), root
+        if self.folder.entry(JOURNAL):
+            raise self.refusal("", "holds an unfinished edit; click Paint in `ifsce review`, which undoes it")
         self.paths = [entry.path for entry in list_labels(location, _ROLE)]
 
     def marked_files(self, files: Sequence[str]) -> set[str]:
@@ -72,15 +118,6 @@ class ExampleFolder:
                 example = f", as {images[0].path}.png is" if images else ""
                 raise self.refusal(path, f"pairs with no image; remove it, or name it after one{example}")
         return {image: path for path, image in owners.items()}
-
-    def names(self) -> list[Named]:
-        """Empty if there is no `classes.txt`."""
-        data = self.folder.read_if_present(NAMES)
-        lines = decode_text(data, self.folder.locate(NAMES)).splitlines() if data else []
-        return [
-            Named(match[1], int(match[2], 16)) if (match := _COLORED.fullmatch(line)) else Named(line, None)
-            for line in filter(None, map(str.strip, lines))
-        ]
 
     @contextmanager
     def open(self, path: str, max_pixels: int) -> Iterator[LabelFile]:

@@ -48,6 +48,10 @@ class Taught(NamedTuple):
     def colors(self) -> Doubles2:
         return _parsed(self)[2]
 
+    @property
+    def network(self) -> Network:
+        return _parsed(self)[0]
+
     def content(self) -> dict[str, Any]:
         return {"kind": "taught", "features": _FEATURES} | self._asdict() | {"accuracy": list(self.accuracy)}
 
