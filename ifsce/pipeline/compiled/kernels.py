@@ -31,7 +31,7 @@ from ifsce.processes.cores import cores
 _numba: Any = numba
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGE = "ifsce.pipeline"
-_NOTICE_SECONDS = 60
+_NOTICE_SECONDS = 10  # a longer pause in compiling means another command
 _PATIENCE_SECONDS = 120  # a suspended process keeps its locks
 _ASSISTANTS = 3  # at most; each takes a second to start, and 200 MB
 _KERNELS_EACH = 4
