@@ -18,7 +18,8 @@ BATCH_PIXELS = 16_000_000
 _SMALLEST_SHARE = 1 / 3
 # Larger batches are cheaper, but each worker should get several, or progress would hardly show.
 USUAL_BATCH, _BATCHES_EACH = 64, 8
-_LOOKUPS_EACH = 8  # small images that a palette labels in the time that one takes to fit
+# A fit is many small steps in Python, which threads take in turns. A palette needs an eighth as many.
+_LOOKUPS_EACH = 8
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ class TileIndexes:
 
 
 def load(images: int, pixels: int, *, by_palette: bool) -> float:
-    """About how long so much takes to segment, in usual batches."""
-    return max(images / USUAL_BATCH / (_LOOKUPS_EACH if by_palette else 1), pixels / BATCH_PIXELS)
+    """How much so many images would gain from processes, in usual batches."""
+    return max(images / USUAL_BATCH, pixels / BATCH_PIXELS) / (_LOOKUPS_EACH if by_palette else 1)
 
 
 def cut[T](things: Sequence[T], shares: Sequence[float], workers: int = 1) -> Iterator[list[T]]:
