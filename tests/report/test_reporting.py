@@ -112,15 +112,15 @@ def test_workers_draw_too(photos, out, drawn, monkeypatch):
 
 
 def test_a_run_draws_for_as_long_as_its_share_lasts(tmp_path, out, drawn, monkeypatch):
-    """By this clock a picture takes a second, and the run took 200."""
+    """By this clock a picture takes a second, and the run's share is twelve."""
     monkeypatch.setattr(reporting, "ALWAYS", 2)
     monkeypatch.setattr(reporting, "time", SimpleNamespace(monotonic=lambda: len(drawn)))
-    timings = {"timings": {"plan": 0, "total": 200}}
+    timings = {"timings": {"plan": 0, "total": 12 / reporting._SHARE}}
     monkeypatch.setattr(
         driver, "report_run", lambda *given: reporting.report_run(*given[:2], given[2] | timings, given[3])
     )
     run(collection(tmp_path / "photos", 36), out)
-    assert 0.04 * 200 <= len(drawn) <= 0.15 * 200
+    assert 8 <= len(drawn) <= 12
     assert set(shown(out)) == set(least_confident(out)[: len(drawn)])
 
 
